@@ -1,0 +1,3 @@
+"""A terminal console for Kubernetes device incidents."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,5 @@
+"""Failures that are the user's to fix, as opposed to bugs."""
+
+
+class ConsoleError(Exception):
+    """Printed as one line, with exit code 2. The message names the cause and never holds a credential."""
