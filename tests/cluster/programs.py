@@ -1,0 +1,61 @@
+"""Finds the programs that a cluster is made of, and fetches the missing ones into the user's cache."""
+
+import asyncio
+import fcntl
+import os
+import re
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import platformdirs
+
+# Read at import, because tests run with HOME pointing elsewhere.
+CACHE = platformdirs.user_cache_path("devconsole-tests")
+KUBERNETES = os.environ.get("DEVCONSOLE_TEST_KUBERNETES", "1.34.3")
+
+
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
+    """A directory of the cache, filled once however many processes ask for it at the same time."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    directory = CACHE / name
+    complete = directory / ".complete"
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not complete.exists():
+            shutil.rmtree(directory, ignore_errors=True)
+            directory.mkdir()
+            fill(directory)
+            complete.touch()
+    return directory
+
+
+def conda_install(*specs: str) -> Path:
+    """The `bin` directory of these conda-forge packages, such as `conda_install("k9s=0.50")`."""
+
+    async def install(prefix: Path) -> None:
+        import rattler  # Slow to import, and unused once the cache is warm.
+
+        records = await rattler.solve(
+            ["conda-forge"],
+            specs,
+            gateway=rattler.Gateway(cache_dir=CACHE / "repodata"),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        await rattler.install(records, prefix, cache_dir=CACHE / "packages", show_progress=False)
+
+    def fill(prefix: Path) -> None:
+        # In a thread of its own, because the caller's may already be running an event loop.
+        with ThreadPoolExecutor() as thread:
+            thread.submit(asyncio.run, install(prefix)).result()
+
+    return cached(re.sub(r"[^\w.]+", "-", " ".join(specs)), fill) / "bin"
+
+
+def kubernetes_program(name: str) -> Path:
+    """etcd, kubectl or a Kubernetes server. envtest's bundle has only some of them, so each is looked up alone."""
+    assets = os.environ.get("KUBEBUILDER_ASSETS")
+    if assets and Path(assets, name).exists():
+        return Path(assets, name).absolute()
+    return conda_install(f"kubernetes-server={KUBERNETES}", f"kubernetes-client={KUBERNETES}", "etcd") / name

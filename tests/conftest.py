@@ -1,0 +1,56 @@
+"""Clusters for the tests, and the isolation that keeps every test away from the user's own."""
+
+import os
+from collections.abc import Generator, Iterator
+
+import hypothesis
+import pytest
+
+from tests.cluster import ControlPlane
+
+hypothesis.settings.register_profile("quick", max_examples=50, derandomize=True, deadline=None)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def private_home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch) -> None:
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("KUBECONFIG", str(home / ".kube/config"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / ".config"))
+    monkeypatch.setenv("XDG_DATA_HOME", str(home / ".local/share"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / ".local/state"))
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name.startswith("KUBERNETES_SERVICE_"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def plane(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlane]:
+    """An API server with its controllers and scheduler."""
+    with ControlPlane(tmp_path_factory.mktemp("plane")) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def api(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlane]:
+    """An API server alone: objects stay exactly as the test writes them."""
+    with ControlPlane(tmp_path_factory.mktemp("api"), controllers=False) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="module")
+def shared_api(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlane]:
+    """One `api` for a whole module, for tests that keep out of each other's way."""
+    with ControlPlane(tmp_path_factory.mktemp("shared-api"), controllers=False) as cluster:
+        yield cluster
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed:
+        for name, value in getattr(item, "funcargs", {}).items():
+            if isinstance(value, ControlPlane):
+                report.sections.append((f"logs of {name}", value.log_tails()))
+    return report
