@@ -1,0 +1,70 @@
+"""Logs in to a cluster and checks that it answers."""
+
+import asyncio
+import importlib
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from http import HTTPStatus
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from console.kube.api import KubeError, Reader, Refused
+from console.kube.kubeconfig import Target
+from console.kube.login import Login
+
+if TYPE_CHECKING:
+    from console.kube.pool import Pool
+
+GREETING_TIMEOUT = 8.0
+
+
+class Connection(msgspec.Struct, frozen=True):
+    version: str
+    """The server's gitVersion, or "" if it would not say."""
+    watches: Reader
+    """For streams and lists."""
+    requests: Reader
+    """For actions and one-off reads. It has connections of its own, and so never waits behind a watch."""
+    request_pool: "Pool"
+    """What `requests` runs on. Only `writes` may use it."""
+
+
+class _Version(msgspec.Struct, frozen=True, rename="camel"):
+    git_version: str = ""
+
+
+@asynccontextmanager
+async def connect(target: Target, *, interactive: bool = True) -> AsyncIterator[Connection]:
+    """With `interactive`, a login plugin may use the terminal while this is entered, and never afterwards."""
+    # In a thread, so that a screen that is already up keeps responding.
+    await asyncio.to_thread(importlib.import_module, "console.kube.reads")
+    from console.kube.pool import Pool
+    from console.kube.reads import PoolReader
+
+    login = Login(target)
+    async with (
+        aclosing(login),
+        aclosing(Pool(target, login)) as watch_pool,
+        aclosing(Pool(target, login)) as request_pool,
+    ):
+        requests = PoolReader(request_pool)
+        try:
+            await login.start(interactive=interactive)
+            version = await _version(requests, min(target.request_timeout or GREETING_TIMEOUT, GREETING_TIMEOUT))
+        except KubeError as error:
+            error.args = (f"cannot connect to context {target.context!r} at {target.server}: {error}",)
+            raise
+        yield Connection(version, PoolReader(watch_pool), requests, request_pool)
+
+
+async def _version(reader: Reader, timeout: float) -> str:
+    """Any answer but a 401 will do: a control plane that is sick is the very reason to open the console."""
+    try:
+        return msgspec.json.decode(await reader.get("/version", timeout=timeout), type=_Version).git_version
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return ""
+    except Refused as error:
+        if error.status == HTTPStatus.UNAUTHORIZED:
+            raise Refused(error.status, f"the server refused the login ({error})") from None
+        return ""
