@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator
 import hypothesis
 import pytest
 
-from tests.cluster import ControlPlane
+from tests.cluster import ControlPlane, NodeCluster
 
 hypothesis.settings.register_profile("quick", max_examples=50, derandomize=True, deadline=None)
 hypothesis.settings.load_profile("quick")
@@ -46,11 +46,40 @@ def shared_api(tmp_path_factory: pytest.TempPathFactory) -> Iterator[ControlPlan
         yield cluster
 
 
+@pytest.fixture
+def node_cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[NodeCluster]:
+    """A control plane with one real node."""
+    if reason := NodeCluster.why_unavailable():
+        pytest.skip(reason)
+    with NodeCluster(tmp_path_factory.mktemp("node")) as cluster:
+        yield cluster
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """The longest tests go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: "node_cluster" not in getattr(item, "fixturenames", ()))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report() -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    _refuse_skip_in_ci(report)
+    return report
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
+    _refuse_skip_in_ci(report)
     if report.failed:
         for name, value in getattr(item, "funcargs", {}).items():
             if isinstance(value, ControlPlane):
                 report.sections.append((f"logs of {name}", value.log_tails()))
     return report
+
+
+def _refuse_skip_in_ci(report: pytest.TestReport | pytest.CollectReport) -> None:
+    """pytest also reports an expected failure as skipped, but only a true skip comes with a (file, line, reason)."""
+    if os.environ.get("CI") == "true" and report.skipped and isinstance(report.longrepr, tuple):
+        report.outcome = "failed"
+        report.longrepr = f"Every test must run in CI. {report.longrepr[2]}"

@@ -101,6 +101,12 @@ class ControlPlane:
         usual_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
         return json.loads(self._send(method, api_path, body, content_type or usual_type))
 
+    def answers(self, api_path: str) -> bool:
+        """Whether a GET succeeds just now."""
+        with suppress(OSError, HTTPException, RequestFailed):
+            return bool(self._send("GET", api_path))
+        return False
+
     def client_cert(self, user: str, groups: Iterable[str] = ()) -> tuple[Path, Path]:
         """The files of a certificate, and of its key, that log in as `user`."""
         return self._authority.client_cert(user, groups)
@@ -119,7 +125,7 @@ class ControlPlane:
         if part == "etcd":
             self._daemons[part].wait_until(self._etcd_answers)
         elif part == "apiserver":
-            self._daemons[part].wait_until(lambda: self._answers("/readyz"))
+            self._daemons[part].wait_until(lambda: self.answers("/readyz"))
 
     def stop(self, part: str) -> None:
         """Kills the part, as a crash would: it closes nothing and gives up no Lease."""
@@ -156,10 +162,10 @@ class ControlPlane:
 
     def _await_controllers(self) -> None:
         self._daemons["controllers"].wait_until(
-            lambda: self._answers("/api/v1/namespaces/default/serviceaccounts/default")
+            lambda: self.answers("/api/v1/namespaces/default/serviceaccounts/default")
         )
         self._daemons["scheduler"].wait_until(
-            lambda: self._answers("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-scheduler")
+            lambda: self.answers("/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/kube-scheduler")
         )
 
     def _launch(self, part: str, command: Command, pass_fds: Sequence[int] = ()) -> None:
@@ -237,11 +243,6 @@ class ControlPlane:
         connection = HTTPSConnection("127.0.0.1", self.port, context=self._tls, timeout=60)
         headers = {"Authorization": f"Bearer {self._harness_token}", "Content-Type": content_type}
         return _exchange(connection, method, path, body, headers)
-
-    def _answers(self, path: str) -> bool:
-        with suppress(OSError, HTTPException, RequestFailed):
-            return bool(self._send("GET", path))
-        return False
 
     def _etcd(self, operation: str, body: Object) -> Object:
         connection = HTTPConnection("127.0.0.1", self._etcd_port, timeout=60)

@@ -5,6 +5,7 @@ import fcntl
 import os
 import re
 import shutil
+import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -59,3 +60,30 @@ def kubernetes_program(name: str) -> Path:
     if assets and Path(assets, name).exists():
         return Path(assets, name).absolute()
     return conda_install(f"kubernetes-server={KUBERNETES}", f"kubernetes-client={KUBERNETES}", "etcd") / name
+
+
+def runtime_program(name: str) -> Path:
+    """containerd, ctr, runc, busybox or a CNI plugin: the machine's own if it has one, or else Debian's."""
+    installed = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], "/opt/cni/bin", "/usr/lib/cni"]))
+    if installed and (name != "busybox" or not linked_libraries(Path(installed))):  # An image needs a static one.
+        return Path(installed)
+    root = cached("debian", _unpack_debian_packages)
+    return next(path for folder in ("usr/bin", "usr/sbin", "bin", "usr/lib/cni") for path in (root / folder).glob(name))
+
+
+def linked_libraries(*binaries: Path) -> set[Path]:
+    listing = subprocess.run(["ldd", *binaries], capture_output=True, text=True).stdout
+    return {Path(library) for library in re.findall(r"(/\S+) \(0x", listing)}
+
+
+def _unpack_debian_packages(root: Path) -> None:
+    # With package lists of its own, apt works on a machine that has none, and leaves the machine's alone.
+    (root / "lists/partial").mkdir(parents=True)
+    apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={root / 'lists'}", "-o", f"Dir::Cache={root / 'lists'}"]
+    subprocess.run([*apt, "update"], check=True)
+    packages = ["containerd", "runc", "busybox-static", "containernetworking-plugins"]
+    subprocess.run([*apt, "download", *packages], cwd=root, check=True)
+    for package in root.glob("*.deb"):
+        subprocess.run(["dpkg", "-x", package, root], check=True)
+        package.unlink()
+    shutil.rmtree(root / "lists")
