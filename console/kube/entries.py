@@ -107,7 +107,7 @@ def read_document(path: Path) -> Document:
         raise ConsoleError(f"{path}: not UTF-8 or UTF-16 text") from None
     except msgspec.ValidationError as error:
         raise ConsoleError(f"{path}: {str(error).replace('`$.', '`')}") from None
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
+    except Exception as error:  # Besides its own errors, PyYAML lets built-in ones out that quote the value.
         mark = getattr(error, "problem_mark", None)
         raise ConsoleError(f"{path}: not valid YAML or JSON" + (f" at line {mark.line + 1}" if mark else "")) from None
 
