@@ -1,7 +1,7 @@
 """An operator that really loses its Lease."""
 
 from tests.cluster.control_plane import Object
-from tests.cluster.images import BUSYBOX
+from tests.cluster.images import PYTHON
 from tests.cluster.node_cluster import NodeCluster
 from tests.cluster.programs import kubernetes_program
 
@@ -20,7 +20,7 @@ def flapping_operator(cluster: NodeCluster, qps: float) -> list[Object]:
     host_files = {"program": program, "kubeconfig": cluster.harness_kubeconfig, "ca": cluster.ca_file}
     container = {
         "name": "manager",
-        "image": BUSYBOX,
+        "image": PYTHON,  # For its dynamic loader, which the program needs.
         "env": [{"name": "QPS", "value": str(qps)}],
         "command": [str(program)],
         "args": [

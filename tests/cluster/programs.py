@@ -9,10 +9,12 @@ import subprocess
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import platformdirs
 
-# Read at import, because tests run with HOME pointing elsewhere.
+# Read at import, because tests run with HOME pointing elsewhere and without the proxy that a download may need.
+USER_ENVIRONMENT = dict(os.environ)
 CACHE = platformdirs.user_cache_path("devconsole-tests")
 KUBERNETES = os.environ.get("DEVCONSOLE_TEST_KUBERNETES", "1.34.3")
 
@@ -27,7 +29,8 @@ def cached(name: str, fill: Callable[[Path], None]) -> Path:
         if not complete.exists():
             shutil.rmtree(directory, ignore_errors=True)
             directory.mkdir()
-            fill(directory)
+            with mock.patch.dict(os.environ, USER_ENVIRONMENT):
+                fill(directory)
             complete.touch()
     return directory
 
@@ -77,6 +80,8 @@ def linked_libraries(*binaries: Path) -> set[Path]:
 
 
 def _unpack_debian_packages(root: Path) -> None:
+    if not shutil.which("apt-get"):
+        raise FileNotFoundError("install containerd, runc, a static busybox and the CNI plugins")
     # With package lists of its own, apt works on a machine that has none, and leaves the machine's alone.
     (root / "lists/partial").mkdir(parents=True)
     apt = ["apt-get", "-qq", "-o", f"Dir::State::Lists={root / 'lists'}", "-o", f"Dir::Cache={root / 'lists'}"]

@@ -18,6 +18,8 @@ HERE = Path(__file__).parent
 PLUGINS = Path("/var/lib/kubelet/device-plugins")
 REGISTRY = Path("/var/lib/kubelet/plugins_registry")
 POLL_SECONDS = 0.1
+# Long enough to miss a restarted kubelet's first report, so that the node reads 0/0 until its second.
+REACTION_SECONDS = 2
 
 
 def read_orders() -> dict[str, Any]:
@@ -26,13 +28,11 @@ def read_orders() -> dict[str, Any]:
 
 def message(*fields: str | bytes) -> bytes:
     """A protobuf message of fields 1, 2, 3 and so on. Strings and nested messages are all that this protocol needs."""
-    encoded = bytearray()
-    for number, field in enumerate(fields, start=1):
-        encoded += length_delimited(number, field.encode() if isinstance(field, str) else field)
-    return bytes(encoded)
+    return b"".join(length_delimited(number, field) for number, field in enumerate(fields, start=1))
 
 
-def length_delimited(number: int, data: bytes) -> bytes:
+def length_delimited(number: int, field: str | bytes) -> bytes:
+    data = field.encode() if isinstance(field, str) else field
     header = [number << 3 | 2]
     length = len(data)
     while length > 0x7F:
@@ -101,6 +101,7 @@ class Plugin:
         """A starting kubelet deletes every plugin's socket, and that is the only notice it gives."""
         if not self.socket.exists():
             self.server.stop(grace=None).wait()
+            time.sleep(REACTION_SECONDS)
             self.serve()
 
     def shut_down(self) -> None:

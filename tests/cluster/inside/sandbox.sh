@@ -11,8 +11,8 @@ mount -n -t tmpfs none /run
 mount -n -t tmpfs none /var/log
 
 # An overlay lets mount points be made in /var/lib without hiding it: some CI runners keep their home there.
-mkdir /run/upper /run/work
-mount -n -t overlay -o lowerdir=/var/lib,upperdir=/run/upper,workdir=/run/work none /var/lib
+mkdir /run/upper /run/scratch
+mount -n -t overlay -o lowerdir=/var/lib,upperdir=/run/upper,workdir=/run/scratch none /var/lib
 for state in /var/lib/kubelet /var/lib/containerd /var/lib/cni; do
     mkdir -p "$state"
     mount -n -t tmpfs none "$state"
