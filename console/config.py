@@ -1,0 +1,70 @@
+"""The user's settings and profiles."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+import platformdirs
+
+from console.encoding import decode_text
+from console.errors import ConsoleError
+from console.profiles import Profile, Profiles, Section
+
+T = TypeVar("T")
+
+# Of the three that serve nvidia.com/gpu, NVIDIA's own speaks for the resource when its plugin is not known.
+_FIRST = "nvidia"
+
+
+class ProbeSettings(Section, frozen=True):
+    image: str = "python:3.13-alpine"
+    namespace: str = "kube-system"
+    kubelet_root: str = "/var/lib/kubelet"
+    automatic: bool = False
+
+
+class ContextSettings(Section, frozen=True):
+    readonly: bool = False
+    namespaces: tuple[str, ...] = ()
+
+
+class Config(Section, frozen=True):
+    theme: str = "dark"
+    batch_size: Annotated[int, msgspec.Meta(ge=1)] = 10
+    confirm_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.25
+    probe: ProbeSettings = ProbeSettings()
+    contexts: dict[str, ContextSettings] = {}
+
+
+def config_folder() -> Path:
+    return platformdirs.user_config_path("devconsole")
+
+
+def read_toml(path: Path, schema: type[T]) -> T:
+    try:
+        return msgspec.convert(tomllib.loads(decode_text(path.read_bytes())), schema)
+    except OSError as error:
+        raise ConsoleError(f"cannot read {path}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeDecodeError) as error:
+        raise ConsoleError(f"{path}: {str(error).replace('`$.', '`')}") from None
+
+
+def load_config() -> Config:
+    path = config_folder() / "config.toml"
+    return read_toml(path, Config) if path.exists() else Config()
+
+
+def toml_files(folder: Path) -> list[Path]:
+    """Without the hidden files that editors and macOS leave beside them."""
+    return sorted(path for path in folder.glob("*.toml") if not path.name.startswith("."))
+
+
+def load_profiles() -> Profiles:
+    """The user's come first, and replace a built-in one of the same name."""
+    built_in = sorted(toml_files(Path(__file__).with_name("profiles")), key=lambda path: path.stem != _FIRST)
+    profiles: dict[str, Profile] = {}
+    for path in (*toml_files(config_folder() / "profiles"), *built_in):
+        profile = read_toml(path, Profile)
+        profiles.setdefault(profile.name, profile)
+    return tuple(profiles.values())

@@ -1,0 +1,138 @@
+"""What the diagnosis concludes."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from console.model.record import Record
+
+Severity = Literal["critical", "warning", "info"]
+Status = Literal["critical", "warning", "unknown", "settling", "healthy", "info"]
+Remedy = Literal["restart", "rescan", "cordon", "drain", "probe"]
+Registration = Literal["registered", "not-registered", "unknown"]
+SocketState = Literal["present", "stale", "missing", "unknown"]
+ElectionState = Literal["healthy", "flapping", "stale", "released", "abandoned", "unknown"]
+
+WORST_FIRST: dict[Status, int] = {"critical": 0, "warning": 1, "unknown": 2, "settling": 3, "healthy": 4, "info": 5}
+
+
+class Evidence(Record, frozen=True):
+    source: str
+    at: float
+    """When it happened or was seen. 0 for a fact that simply holds."""
+    text: str
+
+
+class Link(Record, frozen=True):
+    """One thing in a deadlock, and what it waits for."""
+
+    text: str
+    waits_for: tuple["Link", ...] = ()
+
+
+class Step(Record, frozen=True):
+    """One step of a way out, for the SRE to run."""
+
+    text: str
+    commands: tuple[str, ...] = ()
+    undo: tuple[str, ...] = ()
+
+
+class Finding(Record, frozen=True, kw_only=True):
+    """Rules give one for each node or lock. Those with the same id are then merged."""
+
+    id: str
+    code: str
+    severity: Severity
+    summary: str
+    detail: str = ""
+    advice: str = ""
+    action: Remedy | None = None
+    since: float = 0
+    nodes: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()
+    objects: tuple[str, ...] = ()
+    starved: tuple[str, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+    chain: tuple[Link, ...] = ()
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def alarming(self) -> bool:
+        return self.severity != "info"
+
+
+class Device(Record, frozen=True, kw_only=True):
+    """One resource on one node. A count is None where it is unknown, or where the node does not list the resource."""
+
+    node: str
+    resource: str
+    capacity: int | None
+    allocatable: int | None
+    in_use: int | None
+    status: Status
+    verdict: str
+    registration: Registration = "unknown"
+    socket: SocketState = "unknown"
+    socket_observed: bool = False
+    plugin: str = ""
+    """The pod's key."""
+    plugin_state: str = ""
+    plugin_since: float = 0
+    candidates: tuple[str, ...] = ()
+    """Pods of which one may be the plugin, where that is ambiguous."""
+    profile: str = ""
+    was: int | None = None
+    """The most that was allocatable before a drop that has not been made good."""
+    since: float = 0
+    finding: Finding | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.node, self.resource
+
+    @property
+    def counts(self) -> str:
+        return "none" if self.capacity is None else f"{self.capacity}/{self.allocatable}"
+
+
+class Election(Record, frozen=True, kw_only=True):
+    kind: str
+    namespace: str
+    name: str
+    holder: str
+    duration: int
+    state: ElectionState
+    verdict: str
+    renewed: float = 0
+    """By our own clock if we saw it happen."""
+    renewal_seen: bool = False
+    changes: tuple[float, ...] = ()
+    pod: str = ""
+    node: str = ""
+    restarts: int | None = None
+    vital: bool = False
+    """It belongs to a device operator or to the control plane."""
+    finding: Finding | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+    def unwatched(self) -> "Election":
+        return replace(self, state="unknown", verdict="Our own stream is down, so renewals cannot be seen.")
+
+
+class Component(Record, frozen=True, kw_only=True):
+    """A row of the Operators screen."""
+
+    kind: str
+    name: str
+    status: Status
+    state: str
+    detail: str = ""
+    finding: Finding | None = None
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind} {self.name}"

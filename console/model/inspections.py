@@ -1,0 +1,62 @@
+"""Evidence that is fetched on demand. It is stored like an object, and named after the node or pod it is about."""
+
+from typing import Literal
+
+from console.model.record import Object, Record
+
+
+class KubeletReport(Object, frozen=True, tag="kubelet-report"):
+    at: float = 0
+    started: float = 0
+    registered: tuple[str, ...] = ()
+    """The resources that have registered through the device-plugins directory since it started."""
+    registry_sockets: tuple[str, ...] = ()
+    error: str = ""
+
+
+class Socket(Record, frozen=True):
+    directory: Literal["device-plugins", "plugins_registry"]
+    name: str
+    state: Literal["present", "stale", "unknown"]
+
+
+class Holding(Record, frozen=True):
+    pod_uid: str
+    resource: str
+    devices: tuple[str, ...]
+
+
+class PhysicalFunction(Record, frozen=True):
+    address: str
+    drivers: tuple[str, ...] = ()
+    """One for each of its VFs, and empty where none is bound."""
+
+
+class HostView(Record, frozen=True):
+    """One line of the probe's output."""
+
+    sockets: tuple[Socket, ...] = ()
+    healthy: dict[str, tuple[str, ...]] | None = None
+    """The checkpoint's device ids by resource. None if it could not be read."""
+    holdings: tuple[Holding, ...] = ()
+    functions: tuple[PhysicalFunction, ...] = ()
+    unreadable: tuple[str, ...] = ()
+    """Directories that could not be listed, or that the kubelet does not use."""
+
+
+class ProbeReport(Object, frozen=True, tag="probe-report"):
+    at: float = 0
+    phase: Literal["starting", "running", "ended", "failed"] = "starting"
+    detail: str = ""
+    view: HostView | None = None
+
+
+class LogExcerpt(Object, frozen=True, tag="log-excerpt"):
+    """The lines that may explain something, oldest first, with credentials scrubbed."""
+
+    at: float = 0
+    uid: str = ""
+    restarts: int = 0
+    current: tuple[str, ...] = ()
+    previous: tuple[str, ...] = ()
+    error: str = ""

@@ -1,0 +1,97 @@
+"""Nodes, and the objects that say which devices a node has or should have."""
+
+from console.model.record import Object, Record
+
+Counts = dict[str, int]
+"""Devices by resource name."""
+
+
+class Taint(Record, frozen=True):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.key}{'=' + self.value if self.value else ''}:{self.effect}"
+
+
+class Node(Object, frozen=True, tag="node"):
+    uid: str = ""
+    created: float = 0
+    labels: dict[str, str] = {}
+    taints: tuple[Taint, ...] = ()
+    cordoned: bool = False
+    ready: bool | None = True
+    """None if the node has no Ready condition at all."""
+    ready_changed: float = 0
+    ready_message: str = ""
+    alerts: tuple[str, ...] = ()
+    """Conditions other than Ready that are true, with their reasons."""
+    capacity: Counts = {}
+    allocatable: Counts = {}
+    kubelet: str = ""
+
+
+class SriovNodeState(Object, frozen=True, tag="sriov-node-state"):
+    """Named after its node."""
+
+    pools: Counts = {}
+    """VFs by pool name, which is the resource name without its prefix."""
+    sync: str = ""
+    error: str = ""
+    busy: str = ""
+    """The drain or reboot that the operator is in the middle of."""
+
+
+class SliceDevice(Record, frozen=True):
+    name: str
+    taints: tuple[Taint, ...] = ()
+
+
+class ResourceSlice(Object, frozen=True, tag="resource-slice"):
+    driver: str = ""
+    node: str = ""
+    pool: str = ""
+    generation: int = 0
+    pool_slices: int = 1
+    devices: tuple[SliceDevice, ...] = ()
+
+    @property
+    def home(self) -> str:
+        """Where its devices are listed. A pool that belongs to no one node gets a row of its own."""
+        return self.node or f"pool/{self.pool}"
+
+
+class Allocation(Record, frozen=True):
+    driver: str
+    pool: str
+    device: str
+
+
+class ResourceClaim(Object, frozen=True, tag="resource-claim"):
+    node: str = ""
+    devices: tuple[Allocation, ...] = ()
+    pods: tuple[str, ...] = ()
+
+
+class DeviceClass(Object, frozen=True, tag="device-class"):
+    extended_resource: str = ""
+
+
+class DeviceTaintRule(Object, frozen=True, tag="device-taint-rule"):
+    """An empty driver, pool or device matches every one. A rule without a taint matches nothing."""
+
+    taint: Taint | None = None
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+
+
+class Event(Object, frozen=True, tag="event"):
+    about: str = ""
+    """'Kind namespace/name'."""
+    reason: str = ""
+    message: str = ""
+    component: str = ""
+    at: float = 0
+    repeats: int = 1

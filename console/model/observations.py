@@ -1,0 +1,121 @@
+"""Everything that a session can be told, and so everything that a recording can hold."""
+
+from typing import Literal
+
+from console.model.findings import Finding
+from console.model.inspections import KubeletReport, LogExcerpt, ProbeReport
+from console.model.locks import ConfigMap, Endpoints, Lease
+from console.model.nodes import DeviceClass, DeviceTaintRule, Event, Node, ResourceClaim, ResourceSlice, SriovNodeState
+from console.model.operators import (
+    APIService,
+    CustomResourceDefinition,
+    EndpointSlice,
+    Instance,
+    MutatingWebhookConfiguration,
+    Namespace,
+    Service,
+    ValidatingWebhookConfiguration,
+)
+from console.model.record import Record
+from console.model.workloads import DaemonSet, Deployment, Pod
+
+SourceState = Literal["syncing", "live", "stale", "forbidden", "unavailable", "not-collected"]
+Outcome = Literal["verified", "failed", "timed-out", "cancelled", "unknown"]
+
+Stored = (
+    Node
+    | Pod
+    | DaemonSet
+    | Deployment
+    | Event
+    | Lease
+    | ConfigMap
+    | Endpoints
+    | SriovNodeState
+    | ResourceSlice
+    | ResourceClaim
+    | DeviceClass
+    | DeviceTaintRule
+    | MutatingWebhookConfiguration
+    | ValidatingWebhookConfiguration
+    | APIService
+    | Service
+    | EndpointSlice
+    | Namespace
+    | CustomResourceDefinition
+    | Instance
+    | KubeletReport
+    | ProbeReport
+    | LogExcerpt
+)
+
+
+class Gone(Record, frozen=True, tag="gone"):
+    kind: str
+    """The tag of the record that is gone."""
+    key: str
+
+
+class SourceStatus(Record, frozen=True, tag="source"):
+    name: str
+    state: SourceState
+    detail: str = ""
+    namespace: str = ""
+    """Set where the source covers only that namespace."""
+
+
+class Gap(Record, frozen=True, tag="gap"):
+    """From `since` until now, we were asleep or could not record."""
+
+    since: float
+    cause: Literal["asleep", "not-recorded"]
+    detail: str = ""
+
+
+class Trouble(Record, frozen=True, tag="trouble"):
+    """An object that could not be read, or a part of the console that failed."""
+
+    text: str
+
+
+class Change(Record, frozen=True, tag="change"):
+    """A line of the timeline."""
+
+    text: str
+    node: str = ""
+    happened: float = 0
+    """Set if it happened before we were watching, and is reconstructed from the cluster's own times."""
+
+
+class Note(Record, frozen=True, tag="note"):
+    author: str
+    text: str
+
+
+class ActionStep(Record, frozen=True, tag="action"):
+    id: str
+    verb: str
+    actor: str
+    stage: Literal["intent", "evidence", "progress", "outcome"]
+    text: str
+    nodes: tuple[str, ...] = ()
+    lines: tuple[str, ...] = ()
+    outcome: Outcome | None = None
+
+
+class FindingChange(Record, frozen=True, tag="finding"):
+    """What was shown. It is never folded, so it stays true when the rules change."""
+
+    change: Literal["opened", "changed", "closed"]
+    finding: Finding
+
+
+Story = Gap | Trouble | Change | Note | ActionStep | FindingChange
+"""What the timeline shows."""
+
+Observation = Stored | Gone | SourceStatus | Story
+
+
+class Moment(Record, frozen=True):
+    at: float
+    story: Story

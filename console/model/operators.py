@@ -1,0 +1,96 @@
+"""What operators install around themselves, and what can get stuck when they are removed."""
+
+from console.model.record import Object, Record
+from console.model.selectors import Selector
+
+
+class Rule(Record, frozen=True):
+    groups: tuple[str, ...] = ()
+    versions: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()
+    operations: tuple[str, ...] = ()
+    scope: str = "*"
+
+
+class Webhook(Record, frozen=True):
+    name: str
+    service: str = ""
+    """Empty for a webhook that is called by URL."""
+    fails_closed: bool = True
+    exact: bool = False
+    """Whether a request for another version of the same resource passes it by."""
+    conditional: bool = False
+    """It has matchConditions, which are CEL and are not evaluated here."""
+    rules: tuple[Rule, ...] = ()
+    namespace_selector: Selector = ()
+    object_selector: Selector = ()
+
+
+class WebhookConfiguration(Object, frozen=True):
+    created: float = 0
+    webhooks: tuple[Webhook, ...] = ()
+
+
+class MutatingWebhookConfiguration(WebhookConfiguration, frozen=True, tag="mutating-webhooks"):
+    pass
+
+
+class ValidatingWebhookConfiguration(WebhookConfiguration, frozen=True, tag="validating-webhooks"):
+    pass
+
+
+class APIService(Object, frozen=True, tag="apiservice"):
+    service: str = ""
+    """Empty if the API server serves it itself."""
+    available: bool | None = None
+    changed: float = 0
+    message: str = ""
+
+
+class Service(Object, frozen=True, tag="service"):
+    external: bool = False
+
+
+class Endpoint(Record, frozen=True):
+    ready: bool
+    pod: str = ""
+
+
+class EndpointSlice(Object, frozen=True, tag="endpoint-slice"):
+    service: str = ""
+    endpoints: tuple[Endpoint, ...] = ()
+
+
+class Deletable(Object, frozen=True):
+    labels: dict[str, str] = {}
+    deleted: float = 0
+    finalizers: tuple[str, ...] = ()
+
+
+class Namespace(Deletable, frozen=True, tag="namespace"):
+    remaining: tuple[str, ...] = ()
+    """The resources, as 'plural.group', of which it still has objects."""
+    troubles: tuple[str, ...] = ()
+    """The messages of its true conditions."""
+    discovery_failed: bool = False
+
+
+class CustomResourceDefinition(Deletable, frozen=True, tag="crd"):
+    pass
+
+
+class Instance(Deletable, frozen=True, tag="instance"):
+    """An object of any kind, of which only the metadata is read."""
+
+    resource: str = ""
+    """'plural.group', or 'plural' in the core group."""
+    kind: str = ""
+    version: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.resource}/{self.namespace}/{self.name}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"

@@ -1,0 +1,146 @@
+"""Pods and their controllers."""
+
+from console.model.nodes import Counts, Node, Taint
+from console.model.record import Object, Record
+from console.model.selectors import Selector, matches, spelled
+
+# The DaemonSet controller adds tolerations for these to every pod.
+_ALWAYS_TOLERATED = "node.kubernetes.io/"
+_PLATFORM_LABELS = ("kubernetes.io/os", "kubernetes.io/arch")
+
+
+class Exit(Record, frozen=True):
+    code: int = 0
+    reason: str = ""
+    started: float = 0
+    at: float = 0
+
+
+class Container(Record, frozen=True):
+    name: str
+    running_since: float = 0
+    waiting: str = ""
+    message: str = ""
+    restarts: int = 0
+    last_exit: Exit | None = None
+
+
+class HostAccess(Record, frozen=True):
+    """What marks a pod that can write into the kubelet's directories, and so may be a plugin."""
+
+    paths: tuple[str, ...]
+    containers: tuple[str, ...] = ()
+    """Those that mount one of the paths."""
+    labels: tuple[tuple[str, str], ...] = ()
+    image: str = ""
+    mentions: tuple[str, ...] = ()
+    """Arguments that have the form of a resource name."""
+    config_maps: tuple[str, ...] = ()
+
+
+class Pod(Object, frozen=True, tag="pod"):
+    uid: str = ""
+    node: str = ""
+    owner_kind: str = ""
+    workload: str = ""
+    """The Deployment or other controller that it belongs to, else its own name."""
+    created: float = 0
+    deleted: float = 0
+    """When its grace period ends."""
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    failed_at: float = 0
+    ready: bool = False
+    host_network: bool = False
+    containers: tuple[Container, ...] = ()
+    held_by: Container | None = None
+    """The init container that has not finished."""
+    requests: Counts | None = None
+    unhealthy: tuple[tuple[str, str], ...] = ()
+    """Resource and id of each of its devices that the kubelet calls unhealthy."""
+    host: HostAccess | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def refused(self) -> bool:
+        return self.phase == "Failed" and self.reason == "UnexpectedAdmissionError"
+
+    @property
+    def starved_of(self) -> list[str]:
+        """The resources that the scheduler cannot find for it."""
+        if self.node or self.finished or not self.requests:
+            return []
+        return [resource for resource in self.requests if f"Insufficient {resource}" in self.message]
+
+    @property
+    def restarts(self) -> int:
+        return sum(container.restarts for container in self.containers)
+
+
+class Toleration(Record, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+    def covers(self, taint: Taint) -> bool:
+        return (
+            self.key in ("", taint.key)
+            and self.effect in ("", taint.effect)
+            and (self.operator == "Exists" or self.value == taint.value)
+        )
+
+
+class Placement(Record, frozen=True):
+    selector: Selector = ()
+    terms: tuple[Selector, ...] = ()
+    """Required node affinity, of which one must match. The node's name is the label `metadata.name`."""
+    tolerations: tuple[Toleration, ...] = ()
+
+    @property
+    def targeted(self) -> bool:
+        """Whether somebody chose the nodes, which says that those nodes should have devices."""
+        return any(
+            need.operator in ("In", "Exists") and not need.key.endswith(_PLATFORM_LABELS)
+            for selector in (self.selector, *self.terms)
+            for need in selector
+        )
+
+    def obstacle(self, node: Node) -> str:
+        """What keeps a new pod off the node, or nothing."""
+        for need in self.selector:
+            if not need.holds(node.labels):
+                has = f"{need.key}={node.labels[need.key]}" if need.key in node.labels else "no such label"
+                return f"it needs {need}, and the node has {has}"
+        if self.terms:
+            labels = {**node.labels, "metadata.name": node.name}
+            if not any(term and matches(term, labels) for term in self.terms):
+                return f"its node affinity needs {' or '.join(map(spelled, self.terms))}"
+        for taint in node.taints:
+            blocks = taint.effect != "PreferNoSchedule" and not taint.key.startswith(_ALWAYS_TOLERATED)
+            if blocks and not any(toleration.covers(taint) for toleration in self.tolerations):
+                return f"it does not tolerate the taint {taint}"
+        return ""
+
+
+class Controller(Object, frozen=True):
+    deleted: float = 0
+    desired: int = 0
+    ready: int = 0
+    updated: int = 0
+
+
+class Deployment(Controller, frozen=True, tag="deployment"):
+    pass
+
+
+class DaemonSet(Controller, frozen=True, tag="daemonset"):
+    uid: str = ""
+    created: float = 0
+    selector: Selector = ()
+    placement: Placement = Placement()
+    host: HostAccess | None = None

@@ -1,0 +1,237 @@
+"""The fold: observations go in, and the parts of the diagnosis that they affect come out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, TypeVar, get_args
+
+from msgspec import Struct
+
+from console.model.inspections import KubeletReport, LogExcerpt, ProbeReport
+from console.model.locks import ConfigMap, LockObject
+from console.model.nodes import DeviceClass, DeviceTaintRule, Event, Node, ResourceClaim, ResourceSlice, SriovNodeState
+from console.model.observations import ActionStep, Gap, Gone, Observation, SourceStatus, Stored
+from console.model.operators import EndpointSlice, Instance
+from console.model.record import Object, tag_of
+from console.model.workloads import DaemonSet, Deployment, Pod
+from console.state.history import History, LockHistory, Sample, extended
+from console.state.index import Index
+from console.state.peers import Peers
+from console.state.sources import Source, Sources
+
+T = TypeVar("T", bound=Object)
+
+Scope = tuple[Literal["node", "every-node", "waiting", "elections", "operators"], str]
+EVERY_NODE: Scope = ("every-node", "")
+WAITING: Scope = ("waiting", "")
+ELECTIONS: Scope = ("elections", "")
+OPERATORS: Scope = ("operators", "")
+EVERYTHING = frozenset({EVERY_NODE, WAITING, ELECTIONS, OPERATORS})
+
+DEVICE_SOURCES = ("nodes", "pods", "daemonsets", "events", "resourceslices", "resourceclaims", "deviceclasses")
+_KINDS: dict[str, type[Object]] = {tag_of(kind): kind for kind in get_args(Stored)}
+
+
+class Memory(Struct, frozen=True):
+    """What the state knows beyond the objects themselves."""
+
+    sources: list[Source] = []
+    histories: dict[str, dict[str, History]] = {}
+    locks: dict[str, LockHistory] = {}
+    failed_restarts: dict[str, float] = {}
+
+
+class State:
+    def __init__(self) -> None:
+        self._objects: defaultdict[type[Object], dict[str, Any]] = defaultdict(dict)
+        self.sources = Sources()
+        self.histories: dict[str, dict[str, History]] = {}
+        """By node, then by resource or DRA driver."""
+        self.locks: dict[str, LockObject] = {}
+        self.lock_histories: dict[str, LockHistory] = {}
+        self.failed_restarts: dict[str, float] = {}
+        """When a restart last failed to bring back a node's devices."""
+        self.peers = Peers()
+        self.plugin_config_maps = Counter[str]()
+
+        self.pods_on = Index[str, Pod](lambda pod: (pod.node,) if pod.node and (pod.requests or pod.host) else ())
+        """Only those that use or may serve devices."""
+        self.pods_of = Index[tuple[str, str], Pod](lambda pod: ((pod.namespace, pod.workload),))
+        self.waiting_for = Index[str, Pod](lambda pod: pod.starved_of)
+        self.host_daemonsets = Index[None, DaemonSet](lambda daemonset: (None,) if daemonset.host else ())
+        self.events_about = Index[str, Event](lambda event: (event.about,))
+        self.slices_at = Index[str, ResourceSlice](lambda piece: (piece.home,))
+        self.slices_by = Index[str, ResourceSlice](lambda piece: (piece.driver,))
+        self.claims_at = Index[str, ResourceClaim](_homes_of_claim)
+        self.endpoints_of = Index[str, EndpointSlice](lambda piece: (piece.service,))
+        self.deleting = Index[str, Instance](lambda instance: (instance.resource,) if instance.deleted else ())
+
+    def all(self, kind: type[T]) -> dict[str, T]:
+        return self._objects[kind]
+
+    def get(self, kind: type[T], key: str) -> T | None:
+        return self.all(kind).get(key)
+
+    def objects(self) -> Iterator[Stored]:
+        for objects in self._objects.values():
+            yield from objects.values()
+
+    def homes(self) -> set[str]:
+        """Everything that has rows of its own: nodes, and DRA pools that belong to no node."""
+        return self.all(Node).keys() | self.slices_at.groups()
+
+    def apply(self, at: float, observation: Observation) -> set[Scope] | None:
+        """Returns what must be diagnosed again, or None if the observation says nothing new."""
+        match observation:
+            case Object():
+                return self._replace(at, type(observation), observation.key, observation)
+            case Gone(kind, key):
+                return self._replace(at, _KINDS[kind], key, None) if kind in _KINDS else None
+            case SourceStatus(name, namespace=namespace):
+                covered = self.sources.covers(name, namespace)
+                if not self.sources.update(at, observation):
+                    return None
+                if covered and self.sources.covers(name, namespace):
+                    return set()
+                return set(EVERYTHING) if name in DEVICE_SOURCES else {ELECTIONS, OPERATORS}
+            case Gap(since, "asleep"):
+                for source in self.sources.each():
+                    if source.state == "live":
+                        self.sources.update(since, SourceStatus(source.name, "stale", "asleep", source.namespace))
+            case ActionStep(verb="restart", stage="outcome", outcome="timed-out", nodes=nodes):
+                self.failed_restarts |= dict.fromkeys(nodes, at)
+                return {("node", node) for node in nodes}
+        return set()
+
+    def load(self, at: float, objects: Iterable[Stored]) -> None:
+        for each in objects:
+            self._replace(at, type(each), each.key, each)
+
+    def memory(self) -> Memory:
+        histories = {node: dict(by_resource) for node, by_resource in self.histories.items()}
+        return Memory(self.sources.each(), histories, dict(self.lock_histories), dict(self.failed_restarts))
+
+    def recall(self, memory: Memory) -> None:
+        for source in memory.sources:
+            self.sources.update(source.since, SourceStatus(source.name, source.state, source.detail, source.namespace))
+        self.histories, self.lock_histories = memory.histories, memory.locks
+        self.failed_restarts = memory.failed_restarts
+
+    def _replace(self, at: float, kind: type[Object], key: str, new: Any) -> set[Scope] | None:
+        objects = self._objects[kind]
+        old = objects.get(key)
+        if old == new:
+            return None
+        if new is None:
+            del objects[key]
+        else:
+            objects[key] = new
+        match new or old:
+            case Pod():
+                return self._pod_changed(key, old, new)
+            case Node():
+                return self._node_changed(at, key, old, new)
+            case LockObject():
+                return self._lock_changed(at, old, new)
+            case Event(about=about):
+                self.events_about.replace(key, old, new)
+                about_kind, _, name = about.partition(" ")
+                return {
+                    ("node", name) if about_kind == "Node" else EVERY_NODE if about_kind == "DaemonSet" else ELECTIONS
+                }
+            case DaemonSet():
+                used = self.host_daemonsets.replace(key, old, new)
+                return {OPERATORS, EVERY_NODE} if used and _template(old) != _template(new) else {OPERATORS}
+            case Deployment():
+                return {ELECTIONS, OPERATORS}
+            case ResourceSlice():
+                return self._slice_changed(at, key, old, new)
+            case ResourceClaim():
+                return {("node", home) for home in self.claims_at.replace(key, old, new)}
+            case DeviceClass() | DeviceTaintRule():
+                return {EVERY_NODE}
+            case SriovNodeState() | KubeletReport() | ProbeReport():
+                return {("node", key)}
+            case LogExcerpt():
+                pod = self.get(Pod, key)
+                return {ELECTIONS, OPERATORS, ("node", pod.node)} if pod else set()
+            case EndpointSlice():
+                self.endpoints_of.replace(key, old, new)
+            case Instance():
+                self.deleting.replace(key, old, new)
+        return {OPERATORS}
+
+    def _pod_changed(self, key: str, old: Pod | None, new: Pod | None) -> set[Scope]:
+        scopes: set[Scope] = {ELECTIONS, OPERATORS}
+        self.pods_of.replace(key, old, new)
+        for node in self.pods_on.replace(key, old, new):
+            scopes.add(("node", node))
+        if (old and not old.node) or (new and not new.node):
+            wanted = set(self.waiting_for.groups())
+            if self.waiting_for.replace(key, old, new):
+                scopes.add(WAITING if wanted == self.waiting_for.groups() else EVERY_NODE)
+        for pod, step in ((old, -1), (new, 1)):
+            if pod and pod.host:
+                for name in pod.host.config_maps:
+                    self.plugin_config_maps[f"{pod.namespace}/{name}"] += step
+        if new is None:
+            self.all(LogExcerpt).pop(key, None)
+        return scopes
+
+    def _node_changed(self, at: float, name: str, old: Node | None, new: Node | None) -> set[Scope]:
+        if old and (new is None or new.uid != old.uid):
+            for memory in (self.histories, self.failed_restarts, self.all(KubeletReport), self.all(ProbeReport)):
+                memory.pop(name, None)
+        if new:
+            for resource in new.capacity.keys() | (old.capacity if old and old.uid == new.uid else ()):
+                self._sample(
+                    name, resource, Sample(at, new.capacity.get(resource, 0), new.allocatable.get(resource, 0))
+                )
+        return {("node", node) for node in (name, *self.peers.replace(old, new))}
+
+    def _slice_changed(self, at: float, key: str, old: ResourceSlice | None, new: ResourceSlice | None) -> set[Scope]:
+        drivers = set(self.slices_by.groups())
+        self.slices_by.replace(key, old, new)
+        homes = self.slices_at.replace(key, old, new)
+        for piece in filter(None, (old, new)):
+            published = sum(len(each.devices) for each in self.current_slices(piece.home, piece.driver))
+            self._sample(piece.home, piece.driver, Sample(at, published, published))
+        return {("node", home) for home in homes} if drivers == self.slices_by.groups() else {EVERY_NODE}
+
+    def current_slices(self, home: str, driver: str) -> list[ResourceSlice]:
+        """Only a pool's highest generation counts."""
+        slices = [piece for piece in self.slices_at[home] if piece.driver == driver]
+        newest = {piece.pool: piece.generation for piece in sorted(slices, key=lambda piece: piece.generation)}
+        return [piece for piece in slices if piece.generation == newest[piece.pool]]
+
+    def _sample(self, home: str, resource: str, sample: Sample) -> None:
+        histories = self.histories.setdefault(home, {})
+        histories[resource] = extended(histories.get(resource, ()), sample)
+
+    def _lock_changed(self, at: float, old: LockObject | None, new: LockObject | None) -> set[Scope]:
+        changed = new or old
+        assert changed
+        title, scopes = changed.title, set()
+        if new and new.lock:
+            self.locks[title] = new
+            renewed = old and old.lock and self.lock_histories[title].after(at, old.lock, new.lock)
+            self.lock_histories[title] = renewed or LockHistory(at)
+            scopes.add(ELECTIONS)
+        elif self.locks.pop(title, None):
+            del self.lock_histories[title]
+            scopes.add(ELECTIONS)
+        if isinstance(changed, ConfigMap) and self.plugin_config_maps[changed.key]:
+            scopes.add(EVERY_NODE)
+        return scopes
+
+
+def _homes_of_claim(claim: ResourceClaim) -> set[str]:
+    pools = {device.pool for device in claim.devices}
+    # A node's pool usually has its name, which finds the node where the claim does not say.
+    return {f"pool/{pool}" for pool in pools} | ({claim.node} if claim.node else pools)
+
+
+def _template(daemonset: DaemonSet | None) -> object:
+    """What node rules read. The counts change with every pod of a rollout, and must not dirty every node."""
+    if daemonset is None:
+        return None
+    return daemonset.uid, daemonset.deleted, daemonset.placement, daemonset.host, daemonset.updated < daemonset.desired

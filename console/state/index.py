@@ -1,0 +1,42 @@
+"""Objects grouped by something other than their key."""
+
+from collections.abc import Callable, Hashable, Iterable, KeysView
+from typing import Generic, TypeVar
+
+from console.model.record import Object
+
+G = TypeVar("G", bound=Hashable)
+T = TypeVar("T", bound=Object)
+
+
+class Index(Generic[G, T]):
+    def __init__(self, groups_of: Callable[[T], Iterable[G]]) -> None:
+        self._groups_of = groups_of
+        self._members: dict[G, dict[str, T]] = {}
+
+    def __getitem__(self, group: G) -> list[T]:
+        """In the order of their keys, so that nothing depends on the order of arrival."""
+        members = self._members.get(group)
+        return [members[key] for key in sorted(members)] if members else []
+
+    def __contains__(self, group: G) -> bool:
+        return group in self._members
+
+    def size(self, group: G) -> int:
+        return len(self._members.get(group, ()))
+
+    def groups(self) -> KeysView[G]:
+        return self._members.keys()
+
+    def replace(self, key: str, old: T | None, new: T | None) -> set[G]:
+        """Returns the groups that the object left, joined or stayed in."""
+        before = set(self._groups_of(old)) if old else set()
+        after = set(self._groups_of(new)) if new else set()
+        for group in before - after:
+            del self._members[group][key]
+            if not self._members[group]:
+                del self._members[group]
+        if new:
+            for group in after:
+                self._members.setdefault(group, {})[key] = new
+        return before | after

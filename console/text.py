@@ -1,0 +1,77 @@
+"""Turning values, and text that came from outside, into something safe to show."""
+
+import re
+from collections.abc import Collection
+from datetime import UTC, datetime
+
+import humanize
+
+# C0 and C1 controls, direction overrides, line separators and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_CREDENTIALS = [
+    re.compile(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----).*?(?:-----END [A-Z ]*PRIVATE KEY-----|\Z)", re.DOTALL),
+    re.compile(r"\b(bearer |basic )[\w.~+/=-]{8,}", re.IGNORECASE),
+    re.compile(
+        r"((?:password|passwd|secret|token|credential|(?:api|access|private|secret)[_-]?key|key-data|signature)s?"
+        r"""\\?["']?\s*[:=]\s*)(?:\\?"[^"\n]*"|'[^'\n]*'|[^\s,;&]+)""",
+        re.IGNORECASE,
+    ),
+    re.compile(r"(--(?:password|token|secret|api-key) )\S+"),
+    re.compile(r"(://)[^/\s:@]+:[^/\s@]+(?=@)"),
+    re.compile(r"()\beyJ[\w-]{5,}\.[\w-]{5,}\.[\w-]*"),
+    re.compile(r"()\b(?:(?:AKIA|ASIA)[A-Z0-9]{16}|(?:gh[pousr]_|glpat-|xox[abp]-|nvapi-|hf_|sha256~)[\w-]{16,})"),
+]
+
+
+def clean(text: str, limit: int = 4000) -> str:
+    """One line that a terminal cannot take for a command. It must still be kept away from markup parsers."""
+    if len(text) > limit:
+        text = text[: limit - 1] + "…"
+    if text.isascii() and text.isprintable():
+        return text
+    return _UNSAFE.sub("\ufffd", re.sub(r"\r?\n|\t", " ", text))
+
+
+def scrub(text: str) -> str:
+    """Hides what looks like a credential. A pattern cannot know every secret, so record as little as will do."""
+    for pattern in _CREDENTIALS:
+        text = pattern.sub(r"\1[redacted]", text)
+    return text
+
+
+def clock(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%H:%M:%SZ")
+
+
+def moment(at: float, beside: float) -> str:
+    """A time of day, with its date if that is not the date of `beside`."""
+    return clock(at) if at // 86400 == beside // 86400 else f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d} {clock(at)}"
+
+
+def timestamp(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def age(seconds: float) -> str:
+    """The largest unit only, to fit a column."""
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "m")):
+        if seconds >= 2 * size:
+            return f"{int(seconds // size)}{unit}"
+    return f"{max(0, int(seconds))}s"
+
+
+def duration(seconds: float) -> str:
+    return humanize.precisedelta(round(seconds), format="%d")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{humanize.intcomma(number)} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(names: Collection[str], most: int = 3) -> str:
+    """'a, b and c', or 'a, b, c and 5 more'."""
+    shown = list(names)[:most]
+    if len(names) > most:
+        shown.append(f"{humanize.intcomma(len(names) - most)} more")
+    return humanize.natural_list(shown) if shown else ""
