@@ -1,0 +1,197 @@
+"""Keeping the conclusions up to date, by diagnosing again only what has changed or has come due."""
+
+import heapq
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from console.diagnosis.conclusions import Conclusions, Question
+from console.diagnosis.elections import diagnose_elections
+from console.diagnosis.merge import merged
+from console.diagnosis.node import diagnose_node
+from console.diagnosis.now import Now
+from console.diagnosis.operators import diagnose_operators
+from console.model.findings import WORST_FIRST, Component, Device, Election, Finding
+from console.model.nodes import Node
+from console.profiles import Profiles
+from console.state.cluster import ELECTIONS, EVERY_NODE, OPERATORS, WAITING, Scope, State
+
+# While one of its inputs is stale, a scope keeps its last conclusions: no finding opens or closes on old data.
+INPUTS = {
+    "node": ("nodes", "pods", "daemonsets", "resourceslices"),
+    "elections": ("leases", "pods", "configmaps", "endpoints"),
+    "operators": ("pods", "services", "endpointslices", "namespaces", "customresourcedefinitions", "apiservices"),
+}
+_NOTHING = Conclusions()
+
+
+@dataclass(slots=True)
+class Total:
+    nodes: int = 0
+    capacity: int = 0
+    allocatable: int = 0
+    in_use: int = 0
+
+
+class Diagnosis:
+    def __init__(self, state: State, profiles: Profiles) -> None:
+        self._state, self._profiles = state, profiles
+        self.devices: dict[tuple[str, str], Device] = {}
+        self.totals: defaultdict[str, Total] = defaultdict(Total)
+        self.statuses = Counter[str]()
+        self.ranking = 0
+        """Rises when rows come, go or change status, which is when a table must sort again."""
+        self.failures: dict[Scope, str] = {}
+        self._conclusions: dict[Scope, Conclusions] = {}
+        self._dirty_nodes: set[str] = set()
+        self._dirty: set[Scope] = set()
+        self._deadlines: dict[Scope, float] = {}
+        self._schedule: list[tuple[float, Scope]] = []
+        self._parts: defaultdict[str, dict[Scope, list[Finding]]] = defaultdict(dict)
+        self._merged: dict[str, Finding] = {}
+        self._asking: set[Scope] = set()
+        self._undecided: set[Scope] = set()
+
+    def invalidate(self, scopes: Iterable[Scope]) -> None:
+        for scope in scopes:
+            if scope[0] == "node":
+                self._dirty_nodes.add(scope[1])
+            else:
+                self._dirty.add(scope)
+
+    def held(self, kind: str) -> bool:
+        return self._state.sources.any_in("stale", INPUTS[kind])
+
+    def advance(self, at: float, *, fleet: bool = True) -> Iterator[None]:
+        """Yields after each scope, so that the caller can pause. Without `fleet`, only nodes are diagnosed."""
+        while self._schedule and self._schedule[0][0] <= at:
+            deadline, scope = heapq.heappop(self._schedule)
+            if self._deadlines.get(scope) == deadline:
+                self.invalidate([scope])
+        if self._dirty & {EVERY_NODE, WAITING} and not self.held("node"):
+            self._merged.clear()
+            if EVERY_NODE in self._dirty:
+                self._dirty_nodes |= self._state.homes() | {name for kind, name in self._conclusions if kind == "node"}
+            self._dirty -= {EVERY_NODE, WAITING}
+            yield
+        for _ in range(len(self._dirty_nodes)):
+            if not self._dirty_nodes or self.held("node"):
+                break
+            self._diagnose(("node", self._dirty_nodes.pop()), at)
+            yield
+        for scope in (ELECTIONS, OPERATORS) if fleet else ():
+            if scope in self._dirty and not self.held(scope[0]):
+                self._dirty.remove(scope)
+                self._diagnose(scope, at)
+                yield
+
+    def settle(self, at: float) -> None:
+        for _ in self.advance(at):
+            pass
+
+    def findings(self) -> list[Finding]:
+        """Worst first."""
+        for identity in self._parts.keys() - self._merged.keys():
+            by_scope = self._parts[identity]
+            self._merged[identity] = merged(
+                [part for scope in sorted(by_scope) for part in by_scope[scope]], self._state
+            )
+        return sorted(self._merged.values(), key=lambda each: (WORST_FIRST[each.severity], -len(each.nodes), each.id))
+
+    def finding(self, identity: str) -> Finding | None:
+        return next((finding for finding in self.findings() if finding.id == identity), None)
+
+    def devices_on(self, node: str) -> tuple[Device, ...]:
+        return self._conclusions.get(("node", node), _NOTHING).devices
+
+    def elections(self) -> tuple[Election, ...]:
+        rows = self._conclusions.get(ELECTIONS, _NOTHING).elections
+        return tuple(row.unwatched() for row in rows) if self.held("elections") else rows
+
+    def components(self) -> tuple[Component, ...]:
+        return self._conclusions.get(OPERATORS, _NOTHING).components
+
+    def questions(self) -> list[Question]:
+        return [question for scope in sorted(self._asking) for question in self._conclusions[scope].questions]
+
+    def pending_decisions(self) -> dict[Scope, float]:
+        """What is being given time, and when it will next be looked at."""
+        return {scope: self._deadlines[scope] for scope in self._undecided if scope in self._deadlines}
+
+    def _diagnose(self, scope: Scope, at: float) -> None:
+        now = Now(at)
+        self.failures.pop(scope, None)
+        try:
+            if scope[0] == "node":
+                conclusions = diagnose_node(self._state, self._profiles, scope[1], now)
+            else:
+                rules = diagnose_elections if scope == ELECTIONS else diagnose_operators
+                conclusions = rules(self._state, self._profiles, now)
+        except Exception as error:  # a bug in one rule must not cost the SRE the rest of the cluster
+            self.failures[scope] = f"A rule failed on {scope[1] or scope[0]}: {error!r}"
+            conclusions = self._unjudged(scope)
+        if now.deadline == math.inf:
+            self._deadlines.pop(scope, None)
+        elif self._deadlines.get(scope) != now.deadline:
+            self._deadlines[scope] = now.deadline
+            heapq.heappush(self._schedule, (now.deadline, scope))
+        self._store(scope, conclusions)
+
+    def _unjudged(self, scope: Scope) -> Conclusions:
+        node = self._state.get(Node, scope[1])
+        if node is None:
+            return _NOTHING
+        rows = [
+            Device(
+                node=node.name,
+                resource=resource,
+                capacity=capacity,
+                allocatable=node.allocatable.get(resource, 0),
+                in_use=None,
+                status="unknown",
+                verdict=self.failures[scope],
+            )
+            for resource, capacity in node.capacity.items()
+        ]
+        return Conclusions(devices=tuple(rows))
+
+    def _store(self, scope: Scope, new: Conclusions) -> None:
+        old = self._conclusions.get(scope, _NOTHING)
+        if new == old:
+            return
+        self._conclusions[scope] = new
+        if new == _NOTHING:
+            del self._conclusions[scope]
+        for scopes, member in ((self._asking, new.questions), (self._undecided, new.undecided)):
+            (scopes.add if member else scopes.discard)(scope)
+        if [(row.key, row.status) for row in old.devices] != [(row.key, row.status) for row in new.devices]:
+            self.ranking += 1
+        for row in old.devices:
+            del self.devices[row.key]
+            self._count(row, -1)
+        for row in new.devices:
+            self.devices[row.key] = row
+            self._count(row, 1)
+        if old.findings != new.findings:
+            self._regroup(scope, old.findings, new.findings)
+
+    def _count(self, row: Device, sign: int) -> None:
+        self.statuses[row.status] += sign
+        total = self.totals[row.resource]
+        total.nodes += sign
+        total.capacity += sign * (row.capacity or 0)
+        total.allocatable += sign * (row.allocatable or 0)
+        total.in_use += sign * (row.in_use or 0)
+        if not total.nodes:
+            del self.totals[row.resource]
+
+    def _regroup(self, scope: Scope, old: tuple[Finding, ...], new: tuple[Finding, ...]) -> None:
+        for identity in {finding.id for finding in (*old, *new)}:
+            self._merged.pop(identity, None)
+            if parts := [finding for finding in new if finding.id == identity]:
+                self._parts[identity][scope] = parts
+            else:
+                del self._parts[identity][scope]
+                if not self._parts[identity]:
+                    del self._parts[identity]

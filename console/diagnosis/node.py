@@ -1,0 +1,49 @@
+"""Diagnosing one node."""
+
+from console.diagnosis.admission import admission_failures
+from console.diagnosis.conclusions import Conclusions, Question
+from console.diagnosis.devices import judge
+from console.diagnosis.dra import dra_rows
+from console.diagnosis.now import Now
+from console.diagnosis.site import Site
+from console.diagnosis.subject import Subject
+from console.diagnosis.verdict import row
+from console.model.findings import Device
+from console.model.nodes import Node
+from console.profiles import Profiles
+from console.state.cluster import State
+
+
+def diagnose_node(state: State, profiles: Profiles, name: str, now: Now) -> Conclusions:
+    node = state.get(Node, name)
+    if node is None and name not in state.slices_at:
+        return Conclusions()
+    site = Site(state, profiles, node or Node(name=name), now)
+    devices, findings, questions = [], [], []
+    for resource, candidates in site.served_by.items():
+        subject = Subject(site, resource, candidates)
+        devices.append(device := row(subject, judge(subject)))
+        questions += _questions(subject, device)
+        if refusals := admission_failures(subject):
+            findings.append(refusals)
+    devices += dra_rows(site)
+    return Conclusions(
+        findings=(*(device.finding for device in devices if device.finding), *findings),
+        questions=tuple(questions),
+        devices=tuple(devices),
+        undecided=any(device.status == "settling" for device in devices),
+    )
+
+
+def _questions(subject: Subject, device: Device) -> list[Question]:
+    finding = device.finding
+    if finding is None or subject.pod is None or finding.code in ("node-not-ready", "resource-retired"):
+        return []
+    questions = []
+    if subject.started and not subject.capacity and subject.metrics is None:
+        # Where the verdict hangs on the answer, each node must be asked.
+        cause = subject.node.name if device.registration == "unknown" else finding.id
+        questions.append(Question("metrics", subject.node.name, cause))
+    if not subject.log_is_current:
+        questions.append(Question("log", subject.pod.key, finding.id))
+    return questions

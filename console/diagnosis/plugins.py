@@ -1,0 +1,160 @@
+"""Telling plugins from other pods, and which of them serves a resource."""
+
+import re
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from console.diagnosis.now import Now
+from console.model.workloads import Container, DaemonSet, HostAccess, Pod
+from console.profiles import NO_PROFILE, Profile, Profiles, like, selected
+
+_FILLER = frozenset(["com", "io", "org", "k8s", "kube", "device", "devices", "plugin", "daemonset", "sock", "driver"])
+_STARTING = ("", "ContainerCreating", "PodInitializing")
+SHORT_RUN = 120
+RESTART_GRACE = 25
+
+
+class Plugin(Struct, frozen=True, cache_hash=True):
+    """A workload that serves devices, on whichever nodes."""
+
+    namespace: str
+    name: str
+    profile: Profile
+    access: HostAccess
+    dra: bool
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def mounts(self, directory: str) -> bool:
+        return any(path.endswith(f"/{directory}") for path in self.access.paths)
+
+
+def words(text: str) -> set[str]:
+    return set(re.findall(r"[a-z0-9]+", text.lower())) - _FILLER
+
+
+def likeness(resource: str, name: str) -> int:
+    """The part after the slash says more than the vendor's domain does."""
+    domain, _, short = resource.rpartition("/")
+    return 2 * len(words(short) & words(name)) + len(words(domain) & words(name))
+
+
+@lru_cache(maxsize=4096)
+def _identify(profiles: Profiles, namespace: str, name: str, access: HostAccess) -> Plugin | None:
+    labels = dict(access.labels)
+    by_label = (profile for profile in profiles if selected(labels, profile.pod_labels))
+    by_name = (profile for profile in profiles if like(name, profile.workloads))
+    profile = next(by_label, None) or next(by_name, NO_PROFILE)
+    plugin = Plugin(namespace, name, profile, access, dra=False)
+    if plugin.mounts("device-plugins"):
+        return plugin
+    # CSI drivers and network agents mount the other directories too, so those need a second sign.
+    if (plugin.mounts("plugins_registry") or plugin.mounts("kubelet")) and (
+        profile is not NO_PROFILE or "device-plugin" in name
+    ):
+        return plugin
+    if plugin.mounts("plugins_registry") and (plugin.mounts("cdi") or "dra" in words(name)):
+        return Plugin(namespace, name, NO_PROFILE, access, dra=True)
+    return None
+
+
+def plugin_of(profiles: Profiles, workload: Pod | DaemonSet) -> Plugin | None:
+    name = workload.workload if isinstance(workload, Pod) else workload.name
+    return _identify(profiles, workload.namespace, name, workload.host) if workload.host else None
+
+
+@lru_cache(maxsize=4096)
+def profile_for(profiles: Profiles, resource: str) -> Profile:
+    """The vendor of a resource whose plugin is not known."""
+    return next((profile for profile in profiles if like(resource, profile.resources + profile.unserved)), NO_PROFILE)
+
+
+def _claim(plugin: Plugin, resource: str) -> int:
+    profile = plugin.profile
+    if resource in plugin.access.mentions:
+        return 200
+    if like(resource, profile.resources):
+        return 100 + likeness(resource, plugin.name)
+    if profile is NO_PROFILE or profile.any_resource:
+        return likeness(resource, f"{plugin.name} {plugin.access.image.rpartition('/')[2].partition(':')[0]}")
+    return 0
+
+
+@lru_cache(maxsize=4096)
+def assign(
+    resources: tuple[str, ...], running: tuple[Plugin, ...], due: tuple[Plugin, ...], elsewhere: tuple[Plugin, ...]
+) -> dict[str, tuple[Plugin, ...]]:
+    """The plugin of each resource: several where that is ambiguous, and none where there is no sign of one.
+
+    `running` have a pod on the node, `due` should have one, and `elsewhere` are kept off it.
+    """
+    served: dict[str, tuple[Plugin, ...]] = {}
+    for resource in resources:
+        ranks = {
+            plugin: (plugin not in elsewhere, claim >= 100, plugin in running, claim)
+            for plugin in (*running, *due, *elsewhere)
+            if (claim := _claim(plugin, resource))
+        }
+        served[resource] = tuple(plugin for plugin, rank in ranks.items() if rank == max(ranks.values()))
+
+    busy = {plugin for plugins in served.values() for plugin in plugins}
+    idle = [plugin for plugin in (*running, *due) if plugin not in busy]
+    unknown = tuple(plugin for plugin in idle if plugin.profile is NO_PROFILE)
+    configurable = tuple(plugin for plugin in idle if plugin.profile.any_resource and not plugin.profile.always)
+    for resource in resources:
+        if not served[resource]:
+            domain = resource.partition("/")[0]
+            kin = [plugins for other, plugins in served.items() if plugins and other.partition("/")[0] == domain]
+            served[resource] = unknown or configurable or (kin[0] if kin else ())
+    return served
+
+
+class PodCondition(NamedTuple):
+    phase: Literal["running", "starting", "failing"]
+    label: str
+    """As kubectl's STATUS column would put it."""
+    since: float
+    detail: str = ""
+
+
+def main_container(pod: Pod) -> Container | None:
+    """The one that serves the socket. Sidecars can crash without harm to the devices."""
+    wanted = pod.host.containers if pod.host else ()
+    return next((each for each in pod.containers if each.name in wanted), next(iter(pod.containers), None))
+
+
+def keeps_crashing(container: Container) -> bool:
+    ended = container.last_exit
+    looping = container.restarts >= 2 and ended is not None and ended.at - ended.started < SHORT_RUN
+    return looping or container.waiting == "CrashLoopBackOff"
+
+
+def condition_of(pod: Pod, now: Now) -> PodCondition:
+    if pod.deleted:
+        return PodCondition("starting" if now.before(pod.deleted + 30) else "failing", "Terminating", pod.deleted)
+    if pod.finished:
+        return PodCondition("failing", pod.reason or pod.phase, pod.failed_at, pod.message)
+    if init := pod.held_by:
+        broken = init.waiting not in _STARTING or keeps_crashing(init)
+        detail = f"It is held in the init container {init.name}. {init.message}"
+        return PodCondition(
+            "failing" if broken else "starting", f"Init:{init.waiting or init.name}", pod.created, detail
+        )
+    main = main_container(pod)
+    if main is None:
+        if pod.phase == "Running":
+            return PodCondition("running", "Running", pod.created)
+        return PodCondition("failing" if pod.message else "starting", "Pending", pod.created, pod.message)
+    if main.running_since:
+        return PodCondition("running", "Running", main.running_since)
+    if ended := main.last_exit:
+        # One crash is followed at once by a restart.
+        once = not keeps_crashing(main) and now.before(ended.at + RESTART_GRACE)
+        detail = f"It last exited with code {ended.code} ({ended.reason}); restarts so far: {main.restarts}."
+        return PodCondition("starting" if once else "failing", main.waiting or "Error", ended.at, detail)
+    broken = main.waiting not in _STARTING
+    return PodCondition("failing" if broken else "starting", main.waiting or "Pending", pod.created, main.message)
