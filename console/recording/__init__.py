@@ -1,0 +1,1 @@
+"""The file that a run leaves behind. docs/recordings.md describes its format."""

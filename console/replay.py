@@ -1,0 +1,121 @@
+"""A session that is fed from a recording, and can be moved to any moment of it."""
+
+import asyncio
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterator
+from time import monotonic
+
+from msgspec.structs import replace
+
+from console.diagnosis.engine import Diagnosis
+from console.model.observations import Moment, SourceStatus
+from console.pacing import paced
+from console.profiles import Profiles
+from console.recording.format import End, Entry, Keyframe, Snapshot
+from console.recording.reader import Recording
+from console.session import TICK, Session
+from console.state.cluster import EVERYTHING, Memory, State
+
+SPEEDS = (0.5, 1, 2, 5, 10, 30, 60, 300)
+
+
+class Playhead(Session):
+    """The state at one moment of a recording. It only moves forward: a fold cannot be undone."""
+
+    def __init__(self, recording: Recording, profiles: Profiles, near: float = 0) -> None:
+        """Starts from the last keyframe before `near`."""
+        super().__init__(recording.header.context, "replay", profiles)
+        earlier = bisect_right(recording.keyframes, near, key=lambda position: position.at)
+        self.at, offset = recording.keyframes[earlier - 1] if earlier else (recording.header.started, 0)
+        self._entries = recording.entries(offset)
+        self._next = next(self._entries, None)
+        self._needs_keyframe = bool(offset)
+        self._restoring: Keyframe | None = None
+        self._parts_left = 0
+
+    def play(self, until: float) -> Iterator[Entry]:
+        """Folds the entries up to a time, yielding each after it is folded."""
+        while (entry := self._next) and entry.at <= until:
+            self._next = next(self._entries, None)
+            self._take(entry)
+            yield entry
+        self.at = max(self.at, until)
+
+    def _take(self, entry: Entry) -> None:
+        match entry.record:
+            case Keyframe() as keyframe if keyframe.after_gap or self._needs_keyframe:
+                self.state = State()
+                self.diagnosis = Diagnosis(self.state, self.profiles)
+                self._restoring, self._parts_left, self._needs_keyframe = keyframe, keyframe.parts, False
+            case Snapshot(objects) if self._restoring:
+                self.state.load(entry.at, objects)
+                self._parts_left -= 1
+            case Keyframe() | Snapshot() | End():
+                pass
+            case observation:
+                self.fold(entry.at, observation)
+        if self._restoring and not self._parts_left:
+            self._recall(entry.at, self._restoring.memory)
+            self._restoring = None
+
+    def _recall(self, at: float, memory: Memory) -> None:
+        # Nothing is diagnosed while its source is stale, so those go stale only after a first look.
+        stale = [source for source in memory.sources if source.state == "stale"]
+        sources = [replace(source, state="live") if source in stale else source for source in memory.sources]
+        self.state.recall(replace(memory, sources=sources))
+        self.diagnosis.invalidate(EVERYTHING)
+        for source in stale:
+            self.fold(min(at, source.since), SourceStatus(source.name, "stale", source.detail, source.namespace))
+
+
+class ReplaySession(Session):
+    def __init__(self, recording: Recording, profiles: Profiles) -> None:
+        super().__init__(recording.header.context, "replay", profiles, version=recording.header.server_version)
+        self.recording = recording
+        self.timeline = deque[Moment](recording.timeline)
+        self.troubles.extend(recording.warnings)
+        self.playing = True
+        self.speed: float = 1
+        self._playhead = Playhead(recording, profiles)
+        self._wanted: float | None = None
+
+    def now(self) -> float:
+        return self._playhead.at
+
+    @property
+    def target(self) -> float:
+        """Where it is, or where it is going."""
+        return self.now() if self._wanted is None else self._wanted
+
+    def seek(self, at: float) -> None:
+        """A newer seek replaces one that has not finished."""
+        self._wanted = min(max(at, self.recording.header.started), self.recording.ended)
+
+    def change_speed(self, steps: int) -> None:
+        self.speed = SPEEDS[min(max(SPEEDS.index(self.speed) + steps, 0), len(SPEEDS) - 1)]
+
+    async def run(self) -> None:
+        while True:
+            before = monotonic()
+            await asyncio.sleep(TICK if self._wanted is None else 0)
+            if self._wanted is not None:
+                await self.move_to(self._wanted)
+            elif self.playing:
+                await self.move_to(min(self.now() + (monotonic() - before) * self.speed, self.recording.ended))
+                self.playing &= self.now() < self.recording.ended
+
+    async def move_to(self, at: float) -> None:
+        wanted, playhead = self._wanted, self._playhead
+        if at < playhead.at or any(playhead.at < position.at <= at for position in self.recording.keyframes):
+            # Built aside, so that the screen never shows a cluster that is half restored.
+            playhead = Playhead(self.recording, self.profiles, near=at)
+        async for _ in paced(playhead.play(at)):
+            if self._wanted != wanted and playhead is not self._playhead:
+                return
+        async for _ in paced(playhead.diagnosis.advance(at)):
+            pass
+        self._playhead, self.state, self.diagnosis = playhead, playhead.state, playhead.diagnosis
+        self.revision += 1
+        if self._wanted == wanted:
+            self._wanted = None

@@ -1,0 +1,128 @@
+"""A session orders observations, folds them, diagnoses, and records. Live, replay, dump and demo all run on it."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Literal, TypeVar
+
+from console.diagnosis.engine import Diagnosis
+from console.diagnosis.tracker import Tracker
+from console.model.observations import Gap, Moment, Observation, SourceStatus, Story, Trouble
+from console.pacing import paced
+from console.profiles import Profiles
+from console.recording.writer import Recorder
+from console.state import chronicle
+from console.state.cluster import State
+
+T = TypeVar("T")
+Mode = Literal["live", "demo", "replay", "dump"]
+
+TICK = 0.1
+FLEET_TICK = 1.0
+"""Elections and operators are diagnosed whole, so not on every tick."""
+ASLEEP = 10.0
+MOST_MOMENTS = 20_000
+
+
+class Session:
+    def __init__(
+        self,
+        context: str,
+        mode: Mode,
+        profiles: Profiles,
+        *,
+        version: str = "",
+        selector: str = "",
+        recorder: Recorder | None = None,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.context, self.mode, self.version, self.profiles = context, mode, version, profiles
+        self.selector, self.recorder = selector, recorder
+        self.state = State()
+        self.diagnosis = Diagnosis(self.state, profiles)
+        self.timeline = deque[Moment](maxlen=MOST_MOMENTS)
+        self.troubles = deque[str](maxlen=20)
+        self.revision = 0
+        """Rises when there may be something new to show."""
+        self._clock = clock
+        self._latest = 0.0
+        self._tracker = Tracker()
+        self._ticked = asyncio.Event()
+
+    def now(self) -> float:
+        """Never goes backwards, whatever the machine's clock does."""
+        self._latest = max(self._latest, round(self._clock(), 3))
+        return self._latest
+
+    def observe(self, observation: Observation) -> None:
+        at = self.now()
+        changes = list(chronicle.changes(self.state, observation))
+        if not self.fold(at, observation):
+            return
+        if isinstance(observation, Story):
+            self.timeline.append(Moment(at, observation))
+        if isinstance(observation, Trouble):
+            self.troubles.append(observation.text)
+        if self.recorder:
+            self.recorder.append(at, observation)
+        for change in changes:
+            self.observe(change)
+
+    def fold(self, at: float, observation: Observation) -> bool:
+        """Returns whether the observation said anything new."""
+        # Conclusions are frozen while their sources are stale, so bring them up to the last good moment first.
+        match observation:
+            case SourceStatus(state="stale"):
+                self.diagnosis.settle(at)
+            case Gap(since, "asleep"):
+                self.diagnosis.settle(since)
+        scopes = self.state.apply(at, observation)
+        if scopes is None:
+            return False
+        self.diagnosis.invalidate(scopes)
+        self.revision += 1
+        return True
+
+    def settle(self) -> None:
+        """Brings the diagnosis up to date without pausing."""
+        self.diagnosis.settle(self.now())
+        self._note_conclusions()
+
+    async def run(self) -> None:
+        fleet_due = 0.0
+        while True:
+            at = self.now()
+            if fleet := at >= fleet_due:
+                fleet_due = at + FLEET_TICK
+            async for _ in paced(self.diagnosis.advance(at, fleet=fleet)):
+                self.revision += 1
+            self._note_conclusions()
+            if self.recorder:
+                self.recorder.offer_keyframe(self.now(), self.state)
+            self._ticked.set()
+            self._ticked = asyncio.Event()
+            awake = self.now()
+            await asyncio.sleep(TICK)
+            if self.now() - awake > ASLEEP:
+                self.woke_up(awake)
+
+    def woke_up(self, since: float) -> None:
+        self.observe(Gap(since, "asleep"))
+
+    async def until(self, condition: Callable[[], T | None], timeout: float | None = None) -> T | None:
+        """Checks after each round of diagnosis. Returns the first true value, or None when the time is up."""
+        try:
+            async with asyncio.timeout(timeout):
+                while True:
+                    await self._ticked.wait()
+                    if value := condition():
+                        return value
+        except TimeoutError:
+            return None
+
+    def _note_conclusions(self) -> None:
+        for change in self._tracker.changes(self.now(), self.diagnosis.findings()):
+            self.observe(change)
+        if (failure := next(iter(self.diagnosis.failures.values()), None)) and failure not in self.troubles:
+            self.observe(Trouble(failure))
