@@ -1,0 +1,125 @@
+"""The five incidents, staged on the demo's fleet."""
+
+import json
+import time
+from collections.abc import Callable
+
+from console.sources.demo import objects
+from console.sources.demo.fleet import KVM, Fleet
+from console.text import timestamp
+
+
+def kubelet_restart(fleet: Fleet) -> None:
+    """One node is broken already, and another falls while you watch."""
+    fleet.restart_kubelet(fleet.machines["app-node-02"], ago=260)
+    fleet.store.put(
+        *(objects.waiting_pod(f"vms/virt-launcher-{fleet.suffix()}", time.time() - 200, KVM) for _ in range(6))
+    )
+    fleet.later(6, lambda: fleet.restart_kubelet(fleet.machines["app-node-05"]))
+
+
+def unhealthy(fleet: Fleet) -> None:
+    machine = fleet.machines["gpu-03"]
+
+    def fail() -> None:
+        fleet.logs[objects.key_of(machine.plugin), False] += [
+            "Skipping non-nvmlEventTypeXidCriticalError event",
+            "XidCriticalError: Xid=94 on Device=GPU-6b1f02c4; marking device as unhealthy.",
+        ]
+        machine.unhealthy = 2
+        fleet.report(machine, machine.hardware)
+
+    fail()
+    # A restart only hides the fault.
+    machine.on_rescan = lambda: fleet.later(45, fail)
+
+
+def scan_once(fleet: Fleet) -> None:
+    machine, now = fleet.machines["net-02"], time.time()
+    machine.hardware = 8
+    spec = {"interfaces": [{"numVfs": 8, "vfGroups": [{"resourceName": "sriov_netdevice", "vfRange": "0-7"}]}]}
+    group = "sriovnetwork.openshift.io"
+    fleet.store.put(
+        _definition(f"sriovnetworknodestates.{group}", fleet.born),
+        objects.new(
+            f"{group}/v1", "SriovNetworkNodeState", "sriov/net-02", now, spec=spec, status={"syncStatus": "Succeeded"}
+        ),
+    )
+
+
+def leader(fleet: Fleet) -> None:
+    pod = fleet.run_operator("inteldeviceplugins-system/inteldeviceplugins-controller-manager")
+    key, lock, life = objects.key_of(pod), "inteldeviceplugins-system/d1c7b6d5.intel.com", 40
+    fleet.logs[key, True] += [
+        f"Throttling request took 9.8s, request: GET:/api/v1/namespaces/{lock.replace('/', '/configmaps/')}",
+        f"failed to renew lease {lock}: timed out waiting for the condition",
+        '"msg"="problem running manager" "error"="leader election lost"',
+    ]
+    fleet.logs[key, False].append(f"successfully acquired lease {lock}")
+
+    def begin(run: int, at: float) -> str:
+        holder = f"{pod['metadata']['name']}_{fleet.suffix()}"
+        fleet.store.put(
+            objects.restarted(pod, run, (at - life, at - 1), again=at),
+            objects.event("ConfigMap", lock, at, "LeaderElection", f"{holder} became leader"),
+        )
+        return holder
+
+    def lead(run: int, since: float, holder: str) -> None:
+        now = time.time()
+        if now > since + life:
+            run, since, holder = run + 1, now, begin(run + 1, now)
+        if now < since + life - 10:
+            annotation = {"control-plane.alpha.kubernetes.io/leader": json.dumps(objects.claim(holder, since, now))}
+            fleet.store.put(objects.new("v1", "ConfigMap", lock, fleet.born, metadata={"annotations": annotation}))
+        fleet.later(2, lambda: lead(run, since, holder))
+
+    start = time.time()
+    holders = [begin(run, start - (7 - run) * life) for run in range(4, 8)]
+    lead(7, start, holders[-1])
+
+
+def teardown(fleet: Fleet) -> None:
+    born, deleted = fleet.born, {"deletionTimestamp": timestamp(time.time() - 1500)}
+    service, group, plural = "old-virt/virt-api", "kubevirt.io", "virtualmachineinstances"
+    backend = fleet.run_operator(service, ready=False)
+    fleet.logs[objects.key_of(backend), False].append(
+        "Failed to watch *v1alpha1.VirtualMachineRestore: the server could not find the requested resource "
+        "(get virtualmachinerestores.snapshot.kubevirt.io)"
+    )
+    remaining = {
+        "type": "NamespaceContentRemaining",
+        "status": "True",
+        "message": f"{plural}.{group} has 1 resource instances",
+    }
+    stuck = {**deleted, "finalizers": ["foregroundDeleteVirtualMachine"]}
+    fleet.store.put(
+        objects.new("v1", "Service", service, born),
+        objects.endpoint_slice(service, born, {backend["metadata"]["name"]: False}),
+        _definition(f"{plural}.{group}", born),
+        objects.new("v1", "Namespace", "old-vms", born, metadata=deleted, status={"conditions": [remaining]}),
+        objects.new(f"{group}/v1", "VirtualMachineInstance", "old-vms/fedora-minimal", born, metadata=stuck),
+        *(
+            objects.new(
+                "admissionregistration.k8s.io/v1",
+                f"{kind}WebhookConfiguration",
+                f"virt-api-{role}",
+                born,
+                webhooks=[objects.webhook(f"{plural}-{role}.{group}", service, group, plural)],
+            )
+            for kind, role in (("Mutating", "mutator"), ("Validating", "validator"))
+        ),
+    )
+
+
+def _definition(name: str, created: float) -> objects.Json:
+    return objects.new("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, created)
+
+
+SCENARIOS: dict[str, Callable[[Fleet], None]] = {
+    "kubelet-restart": kubelet_restart,
+    "teardown": teardown,
+    "scan-once": scan_once,
+    "leader": leader,
+    "unhealthy": unhealthy,
+}

@@ -1,0 +1,116 @@
+"""The kinds that the console reads, and where the API serves them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from console.model.observations import Stored
+from console.sources.wire import dra, locks, nodes, operators, workloads
+from console.sources.wire.meta import WireObject
+
+UNREADABLE = (msgspec.DecodeError, ValueError, ArithmeticError)
+"""What turning one malformed object into a record can raise."""
+
+
+@dataclass(frozen=True)
+class Kind:
+    kind: str
+    plural: str
+    wire: type[WireObject]
+    group: str = ""
+    versions: tuple[str, ...] = ("v1",)
+    """Tried in order, until one is served."""
+    namespaced: bool = True
+    metadata_only: bool = False
+    fields: str = ""
+    alias: str = ""
+    """The source's name, where a kind is read through more than one field selector."""
+    idle: float | None = 75
+    """Silence that makes a watch reconnect. Bookmarks come every minute, except for Events."""
+    convert: Callable[[Any], Stored] = lambda wire: wire.record()
+
+    @property
+    def source(self) -> str:
+        return self.alias or self.plural
+
+    @property
+    def resource(self) -> str:
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    def path(self, namespace: str = "", name: str = "", version: str = "") -> str:
+        root = f"/apis/{self.group}" if self.group else "/api"
+        parts = (root, version or self.versions[0], namespace and f"namespaces/{namespace}", self.plural, name)
+        return "/".join(filter(None, parts))
+
+    @cached_property
+    def decoder(self) -> msgspec.json.Decoder[WireObject]:
+        return msgspec.json.Decoder(self.wire)
+
+    def read(self, raw: bytes | msgspec.Raw) -> Stored:
+        return self.convert(self.decoder.decode(raw))
+
+
+def any_kind(resource: str, kind: str, version: str) -> Kind:
+    """A kind that we know nothing about, read for its deletions and finalizers."""
+    plural, _, group = resource.partition(".")
+    return Kind(
+        kind,
+        plural,
+        operators.WireDeletable,
+        group,
+        (version,),
+        metadata_only=True,
+        alias=f"instances/{resource}",
+        convert=lambda wire: wire.instance(resource, kind, version),
+    )
+
+
+def _cluster_wide(kind: str, wire: type[WireObject], group: str = "", **options: Any) -> Kind:
+    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+    return Kind(kind, plural, wire, group, namespaced=False, **options)
+
+
+_DRA, _DRA_VERSIONS = "resource.k8s.io", ("v1", "v1beta2", "v1beta1")
+_ADMISSION = "admissionregistration.k8s.io"
+
+NODES = _cluster_wide("Node", nodes.WireNode)
+PODS = Kind("Pod", "pods", workloads.WirePod)
+DAEMONSETS = Kind("DaemonSet", "daemonsets", workloads.WireDaemonSet, "apps")
+# A dead connection must be found before it can be mistaken for a dead leader.
+LEASES = Kind(
+    "Lease", "leases", locks.WireLease, "coordination.k8s.io", fields="metadata.namespace!=kube-node-lease", idle=10
+)
+EVENTS = Kind("Event", "events", nodes.WireEvent, idle=None)
+SRIOV_STATES = Kind(
+    "SriovNetworkNodeState", "sriovnetworknodestates", nodes.WireSriovNodeState, "sriovnetwork.openshift.io"
+)
+ENDPOINT_SLICES = Kind("EndpointSlice", "endpointslices", operators.WireEndpointSlice, "discovery.k8s.io")
+
+ALWAYS_WATCHED = (
+    NODES,
+    DAEMONSETS,
+    PODS,
+    LEASES,
+    replace(EVENTS, fields="involvedObject.kind=Node"),
+    replace(EVENTS, fields="reason=LeaderElection", alias="leader-events"),
+    replace(EVENTS, fields="involvedObject.kind=DaemonSet,reason=FailedCreate", alias="daemonset-events"),
+    Kind("Deployment", "deployments", workloads.WireDeployment, "apps"),
+    Kind("ConfigMap", "configmaps", locks.WireConfigMap, metadata_only=True),
+    Kind("Endpoints", "endpoints", locks.WireEndpoints, metadata_only=True),
+    Kind("Service", "services", operators.WireService),
+    _cluster_wide("Namespace", operators.WireNamespace),
+    _cluster_wide(
+        "CustomResourceDefinition", operators.WireCustomResourceDefinition, "apiextensions.k8s.io", metadata_only=True
+    ),
+    _cluster_wide("MutatingWebhookConfiguration", operators.WireMutatingWebhooks, _ADMISSION),
+    _cluster_wide("ValidatingWebhookConfiguration", operators.WireValidatingWebhooks, _ADMISSION),
+    _cluster_wide("APIService", operators.WireAPIService, "apiregistration.k8s.io"),
+    _cluster_wide("ResourceSlice", dra.WireResourceSlice, _DRA, versions=_DRA_VERSIONS),
+    Kind("ResourceClaim", "resourceclaims", dra.WireResourceClaim, _DRA, _DRA_VERSIONS),
+    _cluster_wide("DeviceClass", dra.WireDeviceClass, _DRA, versions=_DRA_VERSIONS),
+    _cluster_wide("DeviceTaintRule", dra.WireDeviceTaintRule, _DRA, versions=("v1", "v1beta2", "v1alpha3")),
+)
+KINDS = (*ALWAYS_WATCHED, SRIOV_STATES, ENDPOINT_SLICES)

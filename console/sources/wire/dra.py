@@ -1,0 +1,121 @@
+"""Dynamic resource allocation, in its v1 and beta forms."""
+
+from console.model.nodes import (
+    Allocation,
+    DeviceClass,
+    DeviceTaintRule,
+    ResourceClaim,
+    ResourceSlice,
+    SliceDevice,
+    Taint,
+)
+from console.sources.wire.meta import Named, NodeSelector, Wire, WireObject
+
+
+class Tainted(Wire, frozen=True):
+    taints: tuple[Taint, ...] = ()
+
+
+class WireDevice(Tainted, frozen=True):
+    name: str = ""
+    basic: Tainted = Tainted()
+
+
+class Pool(Wire, frozen=True):
+    name: str = ""
+    generation: int = 0
+    resource_slice_count: int = 1
+
+
+class SliceSpec(Wire, frozen=True):
+    driver: str = ""
+    node_name: str = ""
+    pool: Pool = Pool()
+    devices: tuple[WireDevice, ...] | None = None
+
+
+class WireResourceSlice(WireObject, frozen=True):
+    spec: SliceSpec = SliceSpec()
+
+    def record(self) -> ResourceSlice:
+        spec = self.spec
+        return ResourceSlice(
+            name=self.metadata.name,
+            driver=spec.driver,
+            node=spec.node_name,
+            pool=spec.pool.name,
+            generation=spec.pool.generation,
+            pool_slices=spec.pool.resource_slice_count,
+            devices=tuple(SliceDevice(each.name, each.taints or each.basic.taints) for each in spec.devices or ()),
+        )
+
+
+class DeviceAddress(Wire, frozen=True):
+    driver: str = ""
+    pool: str = ""
+    device: str = ""
+    admin_access: bool | None = None
+
+
+class AllocatedDevices(Wire, frozen=True):
+    results: tuple[DeviceAddress, ...] = ()
+
+
+class ClaimAllocation(Wire, frozen=True):
+    devices: AllocatedDevices = AllocatedDevices()
+    node_selector: NodeSelector = NodeSelector()
+
+
+class ClaimStatus(Wire, frozen=True):
+    allocation: ClaimAllocation = ClaimAllocation()
+    reserved_for: tuple[Named, ...] = ()
+
+
+class WireResourceClaim(WireObject, frozen=True):
+    status: ClaimStatus = ClaimStatus()
+
+    def record(self) -> ResourceClaim:
+        allocation = self.status.allocation
+        needs = (need for term in allocation.node_selector.terms() for need in term)
+        return ResourceClaim(
+            **self.metadata.identity,
+            node=next((need.values[0] for need in needs if need.key == "metadata.name" and need.values), ""),
+            devices=tuple(
+                Allocation(result.driver, result.pool, result.device)
+                for result in allocation.devices.results
+                if not result.admin_access
+            ),
+            pods=tuple(f"{self.metadata.namespace}/{user.name}" for user in self.status.reserved_for),
+        )
+
+
+class ClassSpec(Wire, frozen=True):
+    extended_resource_name: str = ""
+
+
+class WireDeviceClass(WireObject, frozen=True):
+    spec: ClassSpec = ClassSpec()
+
+    def record(self) -> DeviceClass:
+        return DeviceClass(name=self.metadata.name, extended_resource=self.spec.extended_resource_name)
+
+
+class TaintSelector(DeviceAddress, frozen=True):
+    device_class_name: str = ""
+    selectors: tuple[Wire, ...] = ()
+
+
+class TaintRuleSpec(Wire, frozen=True):
+    device_selector: TaintSelector | None = None
+    taint: Taint | None = None
+
+
+class WireDeviceTaintRule(WireObject, frozen=True):
+    spec: TaintRuleSpec = TaintRuleSpec()
+
+    def record(self) -> DeviceTaintRule:
+        chosen = self.spec.device_selector
+        # The alpha form can select by CEL. Ignoring that part would blame every device.
+        if chosen is None or chosen.device_class_name or chosen.selectors:
+            return DeviceTaintRule(name=self.metadata.name)
+        return DeviceTaintRule(self.spec.taint, chosen.driver, chosen.pool, chosen.device, name=self.metadata.name)

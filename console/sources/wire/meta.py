@@ -1,0 +1,138 @@
+"""The parts that all kinds share."""
+
+import math
+import re
+from datetime import UTC, datetime
+from decimal import Decimal
+from functools import lru_cache
+from sys import intern
+from typing import TypedDict
+
+from msgspec import Struct
+
+from console.model.nodes import Counts
+from console.model.observations import Stored
+from console.model.selectors import Requirement, Selector
+from console.text import scrub
+
+Time = datetime | None
+Labels = dict[str, str] | None
+Quantities = dict[str, str | float] | None
+
+_QUANTITY = re.compile(r"(\+?[\d.]+(?:[eE][+-]?\d{1,2})?)([a-zA-Z]*)")
+_SUFFIXES = {"": Decimal(1), "m": Decimal("0.001")}
+_SUFFIXES |= {suffix: Decimal(1000**power) for power, suffix in enumerate("kMGTPE", 1)}
+_SUFFIXES |= {f"{suffix}i": Decimal(1024**power) for power, suffix in enumerate("KMGTPE", 1)}
+
+
+class Wire(Struct, rename="camel", frozen=True, gc=False):
+    pass
+
+
+class Identity(TypedDict):
+    name: str
+    namespace: str
+
+
+class Meta(Wire, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: Time = None
+    deletion_timestamp: Time = None
+
+    @property
+    def identity(self) -> Identity:
+        return {"name": self.name, "namespace": intern(self.namespace)}
+
+
+class LabelledMeta(Meta, frozen=True):
+    labels: Labels = None
+    finalizers: tuple[str, ...] = ()
+
+
+class WireObject(Wire, frozen=True):
+    metadata: Meta
+
+    def record(self) -> Stored:
+        raise NotImplementedError
+
+
+class Condition(Wire, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: Time = None
+
+
+class ConditionStatus(Wire, frozen=True):
+    conditions: tuple[Condition, ...] | None = None
+
+    def condition(self, name: str) -> Condition:
+        return next((condition for condition in self.conditions or () if condition.type == name), _NO_CONDITION)
+
+
+_NO_CONDITION = Condition()
+
+
+class Named(Wire, frozen=True):
+    name: str = ""
+    namespace: str = ""
+    kind: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class LabelSelector(Wire, frozen=True):
+    match_labels: Labels = None
+    match_expressions: tuple[Requirement, ...] | None = None
+    match_fields: tuple[Requirement, ...] | None = None
+
+    def selector(self) -> Selector:
+        equal = (Requirement(key, "In", (value,)) for key, value in (self.match_labels or {}).items())
+        return (*equal, *(self.match_expressions or ()), *(self.match_fields or ()))
+
+
+class NodeSelector(Wire, frozen=True):
+    node_selector_terms: tuple[LabelSelector, ...] | None = None
+
+    def terms(self) -> tuple[Selector, ...]:
+        return tuple(term.selector() for term in self.node_selector_terms or ())
+
+
+def seconds(time: Time) -> float:
+    if time is None:
+        return 0
+    return max(0, (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp())
+
+
+def shared(labels: Labels) -> dict[str, str]:
+    """Thousands of nodes have the same labels, and need only one copy of the strings."""
+    return {intern(key): intern(value) for key, value in (labels or {}).items()}
+
+
+@lru_cache(maxsize=1024)
+def message(text: str) -> str:
+    """Free text, which a container or a controller may have filled with anything."""
+    return scrub(text[:2000])
+
+
+@lru_cache(maxsize=1024)
+def quantity(spelling: str | float) -> int:
+    parts = _QUANTITY.fullmatch(str(spelling))
+    if not parts or parts[2] not in _SUFFIXES or parts[1].count(".") > 1:
+        raise ValueError(f"{spelling!r} is not a quantity")
+    return math.ceil(Decimal(parts[1]) * _SUFFIXES[parts[2]])
+
+
+def devices(quantities: Quantities) -> Counts:
+    """The extended resources: those with a domain that is not Kubernetes' own."""
+    return {
+        intern(name): quantity(amount)
+        for name, amount in (quantities or {}).items()
+        if "/" in name and "kubernetes.io/" not in name
+    }

@@ -1,0 +1,154 @@
+"""Nodes, Events, and the SR-IOV operator's node state."""
+
+from collections import Counter
+from sys import intern
+
+from msgspec import field
+
+from console.model.nodes import Event, Node, SriovNodeState, Taint
+from console.sources.wire.meta import (
+    ConditionStatus,
+    LabelledMeta,
+    Meta,
+    Named,
+    Quantities,
+    Time,
+    Wire,
+    WireObject,
+    devices,
+    message,
+    seconds,
+    shared,
+)
+
+
+class NodeSpec(Wire, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] | None = None
+
+
+class NodeInfo(Wire, frozen=True):
+    kubelet_version: str = ""
+
+
+class NodeStatus(ConditionStatus, frozen=True):
+    capacity: Quantities = None
+    allocatable: Quantities = None
+    node_info: NodeInfo = NodeInfo()
+
+
+class WireNode(WireObject, frozen=True):
+    metadata: LabelledMeta
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()
+
+    def record(self) -> Node:
+        meta, status = self.metadata, self.status
+        ready = status.condition("Ready")
+        capacity = devices(status.capacity)
+        return Node(
+            name=intern(meta.name),
+            uid=meta.uid,
+            created=seconds(meta.creation_timestamp),
+            labels=shared(meta.labels),
+            taints=self.spec.taints or (),
+            cordoned=self.spec.unschedulable,
+            ready=ready.status == "True" if ready.status else None,
+            ready_changed=seconds(ready.last_transition_time),
+            ready_message="" if ready.status == "True" else message(ready.message),
+            alerts=tuple(
+                f"{condition.type}: {message(condition.reason)}"
+                for condition in status.conditions or ()
+                if condition.status == "True" and condition.type != "Ready"
+            ),
+            capacity=capacity,
+            allocatable=capacity if status.allocatable is None else devices(status.allocatable),
+            kubelet=intern(status.node_info.kubelet_version),
+        )
+
+
+class EventSource(Wire, frozen=True):
+    component: str = ""
+
+
+class EventSeries(Wire, frozen=True):
+    count: int = 1
+    last_observed_time: Time = None
+
+
+class WireEvent(WireObject, frozen=True):
+    """Dumps may hold the events.k8s.io form, whose fields have other names."""
+
+    involved_object: Named | None = None
+    regarding: Named = Named()
+    reason: str = ""
+    message: str = ""
+    note: str = ""
+    source: EventSource = EventSource()
+    reporting_component: str = ""
+    reporting_controller: str = ""
+    count: int = 1
+    series: EventSeries | None = None
+    last_timestamp: Time = None
+    event_time: Time = None
+
+    def record(self) -> Event:
+        about, series = self.involved_object or self.regarding, self.series or EventSeries(self.count)
+        at = series.last_observed_time or self.last_timestamp or self.event_time or self.metadata.creation_timestamp
+        return Event(
+            **self.metadata.identity,
+            about=intern(f"{about.kind} {about.name if about.kind == 'Node' else about.key}"),
+            reason=intern(self.reason),
+            message=message(self.message or self.note),
+            component=intern(self.source.component or self.reporting_component or self.reporting_controller),
+            at=seconds(at),
+            repeats=series.count,
+        )
+
+
+class SriovAnnotations(Wire, frozen=True):
+    current: str = field(default="Idle", name="sriovnetwork.openshift.io/current-state")
+
+
+class SriovMeta(Meta, frozen=True):
+    annotations: SriovAnnotations | None = None
+
+
+class VfGroup(Wire, frozen=True):
+    resource_name: str = ""
+    vf_range: str = ""
+
+
+class SriovInterface(Wire, frozen=True):
+    num_vfs: int = 0
+    vf_groups: tuple[VfGroup, ...] | None = None
+
+
+class SriovSpec(Wire, frozen=True):
+    interfaces: tuple[SriovInterface, ...] | None = None
+
+
+class SriovStatus(Wire, frozen=True):
+    sync_status: str = ""
+    last_sync_error: str = ""
+
+
+class WireSriovNodeState(WireObject, frozen=True):
+    metadata: SriovMeta
+    spec: SriovSpec = SriovSpec()
+    status: SriovStatus = SriovStatus()
+
+    def record(self) -> SriovNodeState:
+        pools = Counter[str]()
+        for interface in self.spec.interfaces or ():
+            for group in interface.vf_groups or ():
+                first, _, last = group.vf_range.partition("-")
+                pools[group.resource_name] += int(last or first) - int(first) + 1 if first else interface.num_vfs
+        current = (self.metadata.annotations or SriovAnnotations()).current
+        return SriovNodeState(
+            name=self.metadata.name,
+            pools=dict(pools),
+            sync=self.status.sync_status,
+            error=message(self.status.last_sync_error),
+            busy="" if current == "Idle" else current,
+        )

@@ -1,0 +1,135 @@
+"""The spec that pods and their controllers' templates share."""
+
+import re
+from functools import lru_cache
+
+from msgspec import field
+
+from console.model.nodes import Counts
+from console.model.workloads import HostAccess, Placement, Toleration
+from console.sources.wire.meta import Labels, LabelSelector, Named, NodeSelector, Quantities, Wire, devices
+
+_KUBELET_PATH = re.compile(r"/(device-plugins|plugins_registry|kubelet|cdi)$")
+_RESOURCE_NAME = re.compile(r"(?:-[\w-]*resource[\w-]*=)?((?:rdma|[a-z0-9.-]+\.[a-z]+)/[\w.-]+)")
+_ROLLOUT_LABELS = ("controller-revision-hash", "pod-template-generation", "pod-template-hash")
+
+
+class Resources(Wire, frozen=True):
+    requests: Quantities = None
+    limits: Quantities = None
+
+
+class Mount(Wire, frozen=True):
+    name: str = ""
+    read_only: bool = False
+
+
+class EnvFrom(Wire, frozen=True):
+    config_map_ref: Named | None = None
+
+
+class WireContainer(Wire, frozen=True):
+    name: str = ""
+    image: str = ""
+    command: tuple[str, ...] | None = None
+    args: tuple[str, ...] | None = None
+    restart_policy: str = ""
+    resources: Resources | None = None
+    volume_mounts: tuple[Mount, ...] | None = None
+    env_from: tuple[EnvFrom, ...] | None = None
+
+    def devices(self) -> Counts:
+        # An extended resource's request must equal its limit, and may be left out.
+        return devices(self.resources.limits) or devices(self.resources.requests) if self.resources else {}
+
+
+class HostPath(Wire, frozen=True):
+    path: str = ""
+
+
+class Volume(Wire, frozen=True):
+    name: str = ""
+    host_path: HostPath | None = None
+    config_map: Named | None = None
+    empty_dir: Wire | None = None
+
+
+class NodeAffinity(Wire, frozen=True):
+    required: NodeSelector = field(default=NodeSelector(), name="requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class Affinity(Wire, frozen=True):
+    node_affinity: NodeAffinity = NodeAffinity()
+
+
+class PodSpec(Wire, frozen=True):
+    node_name: str = ""
+    host_network: bool = False
+    containers: tuple[WireContainer, ...] = ()
+    init_containers: tuple[WireContainer, ...] = ()
+    volumes: tuple[Volume, ...] | None = None
+    node_selector: Labels = None
+    affinity: Affinity = Affinity()
+    tolerations: tuple[Toleration, ...] = ()
+
+    def requests(self) -> Counts:
+        """As the scheduler counts: an init container's devices are used again, and a sidecar's are not."""
+        total: Counts = {}
+        peak: Counts = {}
+        for container in self.init_containers:
+            for resource, amount in container.devices().items():
+                peak[resource] = max(peak.get(resource, 0), total.get(resource, 0) + amount)
+                if container.restart_policy == "Always":
+                    total[resource] = total.get(resource, 0) + amount
+        for container in self.containers:
+            for resource, amount in container.devices().items():
+                total[resource] = total.get(resource, 0) + amount
+                peak[resource] = max(peak.get(resource, 0), total[resource])
+        return {resource: amount for resource, amount in peak.items() if amount} if peak else peak
+
+    def placement(self) -> Placement:
+        selector = LabelSelector(self.node_selector).selector()
+        return Placement(selector, self.affinity.node_affinity.required.terms(), self.tolerations)
+
+    def pinned_node(self) -> str:
+        """Where a DaemonSet's pod is meant to go before the scheduler has bound it."""
+        needs = (need for term in self.affinity.node_affinity.required.terms() for need in term)
+        return next((need.values[0] for need in needs if need.key == "metadata.name" and need.values), "")
+
+    def host_access(self, labels: Labels) -> HostAccess | None:
+        paths = {
+            volume.name: path
+            for volume in self.volumes or ()
+            if volume.host_path and _KUBELET_PATH.search(path := volume.host_path.path.rstrip("/"))
+        }
+        if not paths:
+            return None
+        # Nobody can make a socket through a read-only mount: such a pod is a monitor or a probe.
+        writes = [
+            (container, paths[mount.name])
+            for container in self.containers
+            for mount in container.volume_mounts or ()
+            if mount.name in paths and not mount.read_only
+        ]
+        if not writes:
+            return None
+        main = writes[0][0]
+        words = (*(main.command or ()), *(main.args or ()))
+        config_maps = [volume.config_map for volume in self.volumes or ()]
+        config_maps += [source.config_map_ref for source in main.env_from or ()]
+        return _one_copy(
+            HostAccess(
+                paths=tuple(sorted({path for _, path in writes})),
+                containers=tuple(dict.fromkeys(container.name for container, _ in writes)),
+                labels=tuple(sorted(pair for pair in (labels or {}).items() if pair[0] not in _ROLLOUT_LABELS)),
+                image=main.image,
+                mentions=tuple(found[1] for word in words if (found := _RESOURCE_NAME.fullmatch(word))),
+                config_maps=tuple(reference.name for reference in config_maps if reference),
+            )
+        )
+
+
+@lru_cache(maxsize=256)
+def _one_copy(access: HostAccess) -> HostAccess:
+    """Every pod of a DaemonSet has the same."""
+    return access

@@ -1,0 +1,211 @@
+"""Pods, DaemonSets and Deployments."""
+
+from sys import intern
+
+from msgspec import field
+
+from console.model.workloads import Container, DaemonSet, Deployment, Exit, Pod
+from console.sources.wire.meta import (
+    ConditionStatus,
+    LabelledMeta,
+    LabelSelector,
+    Named,
+    Time,
+    Wire,
+    WireObject,
+    message,
+    seconds,
+)
+from console.sources.wire.podspec import PodSpec
+
+
+class Owner(Named, frozen=True):
+    api_version: str = ""
+    controller: bool | None = None
+
+
+class PodAnnotations(Wire, frozen=True):
+    mirror: str | None = field(default=None, name="kubernetes.io/config.mirror")
+
+
+class PodMeta(LabelledMeta, frozen=True):
+    owner_references: tuple[Owner, ...] = ()
+    annotations: PodAnnotations | None = None
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+    def workload(self) -> tuple[str, str]:
+        owner = self.controller
+        if owner is None:
+            return "", self.name
+        if owner.kind == "ReplicaSet" and (template := (self.labels or {}).get("pod-template-hash")):
+            return "Deployment", intern(owner.name.removesuffix(f"-{template}"))
+        return intern(owner.kind), self.name if owner.kind == "Node" else intern(owner.name)
+
+
+class Phase(Wire, frozen=True):
+    reason: str = ""
+    message: str = ""
+    exit_code: int = 0
+    started_at: Time = None
+    finished_at: Time = None
+
+
+class ContainerState(Wire, frozen=True):
+    running: Phase | None = None
+    waiting: Phase | None = None
+    terminated: Phase | None = None
+
+
+class DeviceHealth(Wire, frozen=True):
+    id: str = field(default="", name="resourceID")
+    health: str = ""
+
+
+class ResourceHealth(Wire, frozen=True):
+    name: str = ""
+    resources: tuple[DeviceHealth, ...] = ()
+
+
+class ContainerStatus(Wire, frozen=True):
+    name: str = ""
+    started: bool | None = None
+    restart_count: int = 0
+    state: ContainerState = ContainerState()
+    last_state: ContainerState = ContainerState()
+    allocated_resources_status: tuple[ResourceHealth, ...] = ()
+
+    def container(self) -> Container:
+        state = self.state
+        stopped, ended = state.waiting or state.terminated, state.terminated or self.last_state.terminated
+        return Container(
+            name=intern(self.name),
+            running_since=seconds(state.running.started_at) if state.running else 0,
+            waiting=intern(stopped.reason) if stopped else "",
+            message=message(stopped.message) if stopped else "",
+            restarts=self.restart_count,
+            last_exit=Exit(ended.exit_code, ended.reason, seconds(ended.started_at), seconds(ended.finished_at))
+            if ended
+            else None,
+        )
+
+
+class PodStatus(ConditionStatus, frozen=True):
+    phase: str = ""
+    reason: str = ""
+    message: str = ""
+    start_time: Time = None
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+    def latest_time(self) -> float:
+        """A pod that is refused keeps no time of its own for that."""
+        ends = (status.state.terminated for status in self.container_statuses)
+        times = [self.start_time, *(end.finished_at for end in ends if end)]
+        return max(map(seconds, times + [condition.last_transition_time for condition in self.conditions or ()]))
+
+
+class WirePod(WireObject, frozen=True):
+    metadata: PodMeta
+    spec: PodSpec = PodSpec()
+    status: PodStatus = PodStatus()
+
+    def record(self) -> Pod:
+        meta, spec, status = self.metadata, self.spec, self.status
+        owner_kind, workload = meta.workload()
+        host, created = spec.host_access(meta.labels), seconds(meta.creation_timestamp)
+        return Pod(
+            name=meta.name,
+            namespace=intern(meta.namespace),
+            uid=meta.uid,
+            node=intern(spec.node_name or (spec.pinned_node() if host else "")),
+            owner_kind=owner_kind,
+            workload=workload,
+            created=created,
+            deleted=seconds(meta.deletion_timestamp),
+            phase=intern(status.phase),
+            reason=intern(status.reason),
+            message=message(status.message if spec.node_name else status.condition("PodScheduled").message),
+            failed_at=status.latest_time() or created if status.phase == "Failed" else 0,
+            ready=status.condition("Ready").status == "True",
+            host_network=spec.host_network,
+            containers=tuple([each.container() for each in status.container_statuses]),
+            held_by=self._held_by() if spec.init_containers else None,
+            requests=spec.requests() or None,
+            unhealthy=tuple(
+                [
+                    (resource.name, device.id)
+                    for container in status.container_statuses
+                    for resource in container.allocated_resources_status
+                    for device in resource.resources
+                    if device.health == "Unhealthy"
+                ]
+            ),
+            host=host,
+        )
+
+    def _held_by(self) -> Container | None:
+        sidecars = {container.name for container in self.spec.init_containers if container.restart_policy == "Always"}
+        for status in self.status.init_container_statuses:
+            ended = status.state.terminated
+            if not (status.started if status.name in sidecars else ended and ended.exit_code == 0):
+                return status.container()
+        return None
+
+
+class Template(Wire, frozen=True):
+    metadata: LabelledMeta = LabelledMeta()
+    spec: PodSpec = PodSpec()
+
+
+class DaemonSetSpec(Wire, frozen=True):
+    selector: LabelSelector = LabelSelector()
+    template: Template = Template()
+
+
+class DaemonSetStatus(Wire, frozen=True):
+    desired_number_scheduled: int = 0
+    number_ready: int = 0
+    updated_number_scheduled: int = 0
+
+
+class WireDaemonSet(WireObject, frozen=True):
+    spec: DaemonSetSpec = DaemonSetSpec()
+    status: DaemonSetStatus = DaemonSetStatus()
+
+    def record(self) -> DaemonSet:
+        meta, template = self.metadata, self.spec.template
+        return DaemonSet(
+            **meta.identity,
+            uid=meta.uid,
+            created=seconds(meta.creation_timestamp),
+            deleted=seconds(meta.deletion_timestamp),
+            desired=self.status.desired_number_scheduled,
+            ready=self.status.number_ready,
+            updated=self.status.updated_number_scheduled,
+            selector=self.spec.selector.selector(),
+            placement=template.spec.placement(),
+            host=template.spec.host_access(template.metadata.labels),
+        )
+
+
+class Replicas(Wire, frozen=True):
+    replicas: int = 1
+    ready_replicas: int = 0
+    updated_replicas: int = 0
+
+
+class WireDeployment(WireObject, frozen=True):
+    spec: Replicas = Replicas()
+    status: Replicas = Replicas()
+
+    def record(self) -> Deployment:
+        return Deployment(
+            **self.metadata.identity,
+            deleted=seconds(self.metadata.deletion_timestamp),
+            desired=self.spec.replicas,
+            ready=self.status.ready_replicas,
+            updated=self.status.updated_replicas,
+        )
