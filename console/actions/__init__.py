@@ -1,0 +1,1 @@
+"""Changing the cluster: read afresh, plan, confirm, check again, execute, verify."""

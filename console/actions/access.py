@@ -1,0 +1,53 @@
+"""Who we are, and what we may do. The server answers both without storing anything."""
+
+import getpass
+from collections.abc import Iterable
+
+from console.kube.api import KubeError, Reader
+from console.planning.plan import Permission
+from console.sources.listing import answer
+from console.sources.wire.meta import Wire
+
+
+class UserInfo(Wire, frozen=True):
+    username: str = ""
+
+
+class ReviewStatus(Wire, frozen=True):
+    allowed: bool = False
+    user_info: UserInfo = UserInfo()
+
+
+class Review(Wire, frozen=True):
+    status: ReviewStatus = ReviewStatus()
+
+
+def local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's uid may have no name
+        return "unknown"
+
+
+async def _review(reader: Reader, group: str, kind: str, spec: object = None) -> ReviewStatus:
+    body = {"apiVersion": f"{group}/v1", "kind": kind, **({"spec": spec} if spec else {})}
+    return answer(await reader.review(f"/apis/{group}/v1/{kind.lower()}s", body), Review).status
+
+
+async def who_am_i(reader: Reader) -> str:
+    try:
+        return (await _review(reader, "authentication.k8s.io", "SelfSubjectReview")).user_info.username
+    except KubeError:  # served from 1.28 on
+        return f"{local_user()} (local account)"
+
+
+async def denied(reader: Reader, permissions: Iterable[Permission]) -> list[Permission]:
+    missing = []
+    for permission in permissions:
+        resource, _, subresource = permission.resource.partition("/")
+        attributes = {"verb": permission.verb, "resource": resource, "subresource": subresource}
+        attributes |= {"namespace": permission.namespace, "name": permission.name}
+        spec = {"resourceAttributes": attributes}
+        if not (await _review(reader, "authorization.k8s.io", "SelfSubjectAccessReview", spec)).allowed:
+            missing.append(permission)
+    return missing

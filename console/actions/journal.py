@@ -1,0 +1,78 @@
+"""Where each step of an action is put down: the session, and so the recording, and the audit log."""
+
+import os
+import secrets
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import platformdirs
+
+from console.actions.access import local_user
+from console.errors import ConsoleError
+from console.model.observations import ActionStep, Outcome, Trouble
+from console.planning.plan import Plan
+from console.session import Session
+from console.text import scrub, timestamp
+
+AUDIT_FORMAT = 1
+
+
+def audit_path() -> Path:
+    return platformdirs.user_data_path("devconsole") / "audit.jsonl"
+
+
+class Journal:
+    def __init__(self, session: Session, plan: Plan, show: Callable[[ActionStep], None]) -> None:
+        self._session, self._plan, self._show = session, plan, show
+        self._id = secrets.token_hex(4)
+
+    def intent(self, plan: Plan) -> None:
+        """Raises if it can be kept nowhere, because then a write would leave no trace."""
+        failure = self._note("intent", plan.title, plan.request.nodes, plan.lines())
+        recorder = self._session.recorder
+        if failure and (recorder is None or recorder.error):
+            raise ConsoleError(f"nothing was changed: {failure}")
+
+    def evidence(self, node: str, text: str, lines: Sequence[str]) -> None:
+        self._note("evidence", text, (node,), lines)
+
+    def progress(self, node: str, text: str) -> None:
+        self._note("progress", text, (node,))
+
+    def outcome(self, nodes: Sequence[str], outcome: Outcome, text: str) -> None:
+        self._note("outcome", text, nodes, outcome=outcome)
+
+    def _note(
+        self,
+        stage: Literal["intent", "evidence", "progress", "outcome"],
+        text: str,
+        nodes: Sequence[str],
+        lines: Sequence[str] = (),
+        outcome: Outcome | None = None,
+    ) -> str:
+        """Returns why the audit log could not be written, if it could not."""
+        plan = self._plan
+        step = ActionStep(
+            self._id, plan.request.verb, plan.actor, stage, scrub(text), tuple(nodes), tuple(lines), outcome
+        )
+        self._session.observe(step)
+        self._show(step)
+        if stage == "progress" or self._session.mode == "demo":
+            return ""
+        try:
+            self._audit(step)
+        except OSError as error:
+            failure = f"cannot write the audit log {audit_path()}: {error.strerror}"
+            self._session.observe(Trouble(failure))
+            return failure
+        return ""
+
+    def _audit(self, step: ActionStep) -> None:
+        head = {"format": AUDIT_FORMAT, "at": timestamp(self._session.now()), "context": self._plan.context}
+        line = msgspec.json.encode({**head, "user": local_user(), **msgspec.to_builtins(step)}) + b"\n"
+        path = audit_path()
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab", buffering=0) as log:
+            log.write(line)

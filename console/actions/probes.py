@@ -1,0 +1,142 @@
+"""Running probe pods, turning their logs into observations, and removing them whatever happens."""
+
+import asyncio
+import secrets
+from contextlib import suppress
+from http import HTTPStatus
+
+import msgspec
+from msgspec.structs import replace
+
+from console.actions.job import Job, Result
+from console.config import ProbeSettings
+from console.kube.api import KubeError, Reader, Refused, Writer
+from console.model.inspections import HostView, ProbeReport
+from console.model.observations import Trouble
+from console.probe.manifest import explain_failure, explain_refusal, manifest
+from console.probe.script import KEEPALIVE
+from console.session import Session
+from console.sources.kinds import PODS
+from console.sources.listing import answer
+from console.sources.wire.meta import WireObject, message
+from console.sources.wire.workloads import WirePod
+from console.text import count
+
+MOST_PROBES = 20
+START_TIMEOUT = 120.0
+REMOVAL_TIMEOUT = 5.0
+
+
+class _Failed(Exception):
+    pass
+
+
+class Probes:
+    def __init__(self, session: Session, reader: Reader, writer: Writer, settings: ProbeSettings) -> None:
+        self._session, self._reader, self._writer, self._settings = session, reader, writer, settings
+        self._running: dict[str, asyncio.Task[None]] = {}
+
+    def __contains__(self, node: str) -> bool:
+        return node in self._running
+
+    @property
+    def room(self) -> int:
+        return MOST_PROBES - len(self._running)
+
+    async def start(self, job: Job) -> Result:
+        node = job.task.node
+        if node not in self._running:
+            if not self.room:
+                return Result("failed", f"{MOST_PROBES} probes are running already, which is the limit.")
+            self._session.observe(ProbeReport(name=node, at=self._session.now()))
+            self._running[node] = asyncio.create_task(self._run(node))
+            self._running[node].add_done_callback(lambda _: self._running.pop(node))
+        report = None
+        try:
+            report = await job.session.until(lambda: self._first_report(node), job.remaining)
+        finally:
+            if report is None:
+                self.stop(node)
+        if report is None:
+            return Result("timed-out", "The probe's pod has not started.")
+        if report.view is None:
+            return Result("failed", report.detail)
+        return Result("verified", f"The probe sees {count(len(report.view.sockets), 'socket')}.")
+
+    def stop(self, node: str) -> None:
+        # A second cancellation would interrupt the pod's removal.
+        if (task := self._running.get(node)) and not task.cancelling():
+            task.cancel()
+
+    async def aclose(self) -> None:
+        for node in self._running:
+            self.stop(node)
+        await asyncio.gather(*self._running.values(), return_exceptions=True)
+
+    def _first_report(self, node: str) -> ProbeReport | None:
+        report = self._session.state.get(ProbeReport, node)
+        return report if report and report.phase != "starting" else None
+
+    async def _run(self, node: str) -> None:
+        # We choose the name, so that the pod can be removed even if the answer to its creation is lost.
+        name, namespace, uid = f"devconsole-probe-{secrets.token_hex(5)}", self._settings.namespace, None
+        path, failure = PODS.path(namespace, name), ""
+        try:
+            try:
+                created = await self._writer.create(PODS.path(namespace), manifest(name, node, self._settings))
+            except Refused:
+                path = ""
+                raise
+            uid = answer(created, WireObject).metadata.uid
+            await self._wait_until_running(path)
+            await self._follow(node, path)
+        except _Failed as error:
+            failure = str(error)
+        except KubeError as error:
+            failure = explain_refusal(str(error), self._settings)
+        finally:
+            if report := self._session.state.get(ProbeReport, node):
+                # After a failure, nobody knows how long the last view stayed true.
+                at = report.at if failure else self._session.now()
+                self._session.observe(
+                    replace(report, at=at, phase="failed" if failure else "ended", detail=message(failure))
+                )
+            if path:
+                await self._remove(path, uid)
+
+    async def _wait_until_running(self, path: str) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(START_TIMEOUT):
+                while True:
+                    pod = answer(await self._reader.get(path), WirePod).record()
+                    if failure := explain_failure(pod, self._settings):
+                        raise _Failed(failure)
+                    if pod.phase == "Running":
+                        return
+                    await asyncio.sleep(0.5)
+        raise _Failed(
+            "The probe's pod did not start. If the kubelet's root is not the usual one, set probe.kubelet-root."
+        )
+
+    async def _follow(self, node: str, path: str) -> None:
+        said = ""
+        async with self._reader.stream(f"{path}/log", {"follow": "true"}, accept="*/*", idle=3 * KEEPALIVE) as lines:
+            async for line in lines:
+                try:
+                    view = msgspec.json.decode(line, type=HostView)
+                except (msgspec.DecodeError, UnicodeDecodeError):
+                    said = line.decode(errors="replace") or said
+                else:
+                    said = ""
+                    self._session.observe(ProbeReport(self._session.now(), "running", view=view, name=node))
+        if said or not self._first_report(node):
+            raise _Failed(f"The probe ended early. Its image needs python3. {said}".strip())
+
+    async def _remove(self, path: str, uid: str | None) -> None:
+        try:
+            async with asyncio.timeout(REMOVAL_TIMEOUT):
+                await self._writer.delete(path, {"gracePeriodSeconds": 0, "preconditions": {"uid": uid}})
+        except (KubeError, TimeoutError) as error:
+            if not (isinstance(error, Refused) and error.status == HTTPStatus.NOT_FOUND):
+                pod = f"{self._settings.namespace}/{path.rpartition('/')[2]}"
+                self._session.observe(Trouble(f"The probe's pod {pod} could not be removed. It will end by itself."))

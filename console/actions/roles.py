@@ -1,0 +1,38 @@
+"""The least RBAC that the console needs."""
+
+from collections import defaultdict
+from typing import Any
+
+from console.sources.kinds import KINDS
+
+
+def _rule(group: str, resources: list[str], *verbs: str) -> dict[str, list[str]]:
+    return {"apiGroups": [group], "resources": resources, "verbs": list(verbs)}
+
+
+def _role(kind: str, metadata: dict[str, str], rules: list[dict[str, list[str]]]) -> dict[str, Any]:
+    return {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": metadata, "rules": rules}
+
+
+def roles(*, write: bool, probe_namespace: str) -> list[dict[str, Any]]:
+    """Without nodes/proxy: that would also let its holder run commands in every container."""
+    watched = defaultdict[str, set[str]](set)
+    for kind in KINDS:
+        watched[kind.group].add(kind.plural)
+    reading = [_rule(group, sorted(plurals), "list", "watch") for group, plurals in sorted(watched.items())]
+    reading.append(_rule("", ["nodes", "pods", "pods/log"], "get"))
+    documents = [_role("ClusterRole", {"name": "devconsole-read"}, reading)]
+    if write:
+        writing = [
+            _rule("", ["nodes"], "patch"),
+            _rule("", ["pods"], "delete"),
+            _rule("", ["pods/eviction"], "create"),
+            _rule("", ["pods/exec"], "get", "create"),
+            _rule("apps", ["daemonsets"], "get"),
+            _rule("policy", ["poddisruptionbudgets"], "list"),
+        ]
+        documents.append(_role("ClusterRole", {"name": "devconsole-write"}, writing))
+        documents.append(
+            _role("Role", {"name": "devconsole-probe", "namespace": probe_namespace}, [_rule("", ["pods"], "create")])
+        )
+    return documents

@@ -1,0 +1,209 @@
+"""A session that is fed by a cluster, real or the demo's, and can act on it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Coroutine, Iterable
+from contextlib import aclosing, asynccontextmanager, closing, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from console import __version__
+from console.actions.executor import Executor, writer_of
+from console.actions.planner import Planner
+from console.config import Config, ContextSettings
+from console.errors import ConsoleError
+from console.kube.api import KubeError, Reader, Writer
+from console.kube.connection import connect
+from console.kube.kubeconfig import Flags, resolve
+from console.model.observations import Trouble
+from console.planning.plan import Plan, Request
+from console.profiles import Profiles
+from console.recording import library
+from console.recording.format import MAGIC, VERSION, Header
+from console.recording.writer import Recorder
+from console.session import Mode, Session
+from console.sources.demo.fleet import Fleet
+from console.sources.demo.scenarios import SCENARIOS
+from console.sources.demo.server import DemoServer
+from console.sources.inspector import Inspector
+from console.sources.streams import Extent, Streams
+
+NODE_PATIENCE = 45.0
+"""How long a one-off look waits for a node that is settling. It outlasts a kubelet's restart."""
+
+
+@dataclass(frozen=True)
+class Options:
+    config: Config
+    profiles: Profiles
+    flags: Flags = field(default_factory=Flags)
+    extent: Extent = field(default_factory=Extent)
+    readonly: bool = False
+    record: bool = False
+    record_to: Path | None = None
+
+
+class Cluster(NamedTuple):
+    context: str
+    version: str
+    watches: Reader
+    requests: Reader
+    writer: Writer | None
+    mode: Mode = "live"
+
+
+class LiveSession(Session):
+    def __init__(self, cluster: Cluster, options: Options) -> None:
+        config, extent = options.config, options.extent
+        recorder = _recorder(cluster, options) if options.record else None
+        super().__init__(
+            cluster.context,
+            cluster.mode,
+            options.profiles,
+            version=cluster.version,
+            selector=extent.selector,
+            recorder=recorder,
+        )
+        self.options, self.reader = options, cluster.requests
+        self.streams = Streams(self, cluster.watches, extent)
+        self.inspector = Inspector(self, cluster.requests)
+        self.planner = Planner(self, self.reader, config, _kubectl(cluster, options.flags), extent.namespaces)
+        self.executor = cluster.writer and Executor(self, self.planner, self.reader, cluster.writer, config.probe)
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator["LiveSession"]:
+        owner = asyncio.current_task()
+        assert owner
+        failures: list[BaseException] = []
+
+        def ended(task: asyncio.Task[None]) -> None:
+            # Without any one of them, the screen would go on showing old data as live.
+            if not task.cancelled() and (error := task.exception()):
+                failures.append(error)
+                owner.cancel()
+
+        vital = [asyncio.create_task(work) for work in (self.streams.run(), self.run(), self.inspector.run())]
+        for task in vital:
+            task.add_done_callback(ended)
+        try:
+            async with aclosing(self.executor.probes) if self.executor else nullcontext():
+                try:
+                    yield self
+                finally:
+                    await _cancel(list(self._tasks))
+        finally:
+            await _cancel(vital)
+            if self.recorder:
+                self.recorder.close(self.now(), self.state)
+            if failures:
+                raise failures[0]
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Runs side work for as long as the session lasts. Its failure is reported, and ends nothing else."""
+
+        def ended(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                self.observe(Trouble(str(error) if isinstance(error, ConsoleError) else repr(error)))
+
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(ended)
+
+    def woke_up(self, since: float) -> None:
+        super().woke_up(since)
+        self.streams.interrupt("this machine was asleep")
+
+    async def synced(self) -> None:
+        """Returns when every source has been read or has failed, with those that the first ones call for."""
+        while True:
+            await self.until(lambda: all(source.state != "syncing" for source in self.state.sources.each()))
+            await self.streams.review()
+            if all(source.state != "syncing" for source in self.state.sources.each()):
+                return self.settle()
+
+    async def concluded(self, *, wait: bool) -> None:
+        """Returns when the evidence is in. With `wait`, also when nothing is being given time that would soon be up."""
+        patience = self.now() + NODE_PATIENCE
+        while True:
+            await self.synced()
+            pending = self.diagnosis.pending_decisions().items() if wait else ()
+            waiting = any(
+                (kind == "elections" or deadline < patience) and not self.diagnosis.held(kind)
+                for (kind, _), deadline in pending
+            )
+            if not await self.inspector.answer_questions() and not waiting:
+                return self.settle()
+
+    async def probe_suspects(self) -> None:
+        """The setting that turns this on is the yes to its plans. Each node is probed once a run."""
+        executor, tried = self.executor, set[str]()
+        while executor:
+            await asyncio.sleep(1)
+            suspects = {
+                node
+                for finding in self.diagnosis.findings()
+                if finding.alarming and finding.action and finding.code != "admission-failures"
+                for node in finding.nodes
+            }
+            for node in tried - suspects:
+                executor.probes.stop(node)
+            if nodes := tuple(sorted(suspects - tried)[: executor.probes.room]):
+                tried.update(nodes)
+                with suppress(KubeError):
+                    await executor.carry_out(await self.planner.plan(Request("probe", nodes)), agree)
+
+
+async def agree(_: Plan) -> bool:
+    return True
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+@asynccontextmanager
+async def open_live(options: Options, *, interactive: bool = True) -> AsyncIterator[LiveSession]:
+    target = resolve(options.flags)
+    settings = options.config.contexts.get(target.context, ContextSettings())
+    extent = replace(options.extent, namespaces=options.extent.namespaces or settings.namespaces)
+    async with connect(target, interactive=interactive) as connection:
+        writer = None if options.readonly or settings.readonly else writer_of(connection)
+        cluster = Cluster(target.context, connection.version, connection.watches, connection.requests, writer)
+        async with LiveSession(cluster, replace(options, extent=extent)).running() as session:
+            yield session
+
+
+@asynccontextmanager
+async def open_demo(options: Options, scenarios: Iterable[str]) -> AsyncIterator[LiveSession]:
+    with closing(Fleet()) as fleet:
+        for name in scenarios:
+            SCENARIOS[name](fleet)
+        server = DemoServer(fleet)
+        cluster = Cluster("demo", "v1.34.3", server, server, None if options.readonly else server, "demo")
+        async with LiveSession(cluster, options).running() as session:
+            yield session
+
+
+def _recorder(cluster: Cluster, options: Options) -> Recorder:
+    started = int(time.time() * 1000) / 1000
+    header = Header(
+        MAGIC,
+        VERSION,
+        cluster.context,
+        started,
+        server_version=cluster.version,
+        program=__version__,
+        selector=options.extent.selector,
+        demo=cluster.mode == "demo",
+    )
+    return Recorder(options.record_to or library.new_path(cluster.context, started), header)
+
+
+def _kubectl(cluster: Cluster, flags: Flags) -> tuple[str, ...]:
+    words = ["kubectl", f"--context={cluster.context}"]
+    words += [f"--{name}={value}" for name, value in (("kubeconfig", flags.kubeconfig), ("as", flags.as_user)) if value]
+    return (*words, *(f"--as-group={group}" for group in flags.as_groups))

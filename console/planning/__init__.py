@@ -1,0 +1,1 @@
+"""What an action would do, worked out from fresh facts and with no I/O."""

@@ -1,0 +1,61 @@
+"""What a plan is made from. The objects are read afresh; the rows come from the running diagnosis."""
+
+from shlex import join
+
+from msgspec import Struct
+
+from console.model.findings import Device
+from console.model.nodes import Node, SriovNodeState
+from console.model.selectors import Selector
+from console.model.workloads import DaemonSet, Pod
+
+
+class Resident(Struct, frozen=True):
+    """A pod on the node, with what only a drain needs to know."""
+
+    pod: Pod
+    labels: dict[str, str] = {}
+    daemonset: bool = False
+    mirror: bool = False
+    empty_dir: bool = False
+
+
+class Budget(Struct, frozen=True):
+    namespace: str
+    name: str
+    selector: Selector | None
+    """None selects no pod, and an empty one selects all."""
+    allowed: int
+
+
+class Facts(Struct, frozen=True, kw_only=True):
+    at: float
+    kubectl: tuple[str, ...]
+    """The start of a kubectl command that reaches the same cluster as the same user."""
+    node: Node
+    residents: tuple[Resident, ...] = ()
+    devices: tuple[Device, ...] = ()
+    daemonsets: dict[str, DaemonSet | str | None] = {}
+    """None for one that does not exist, and the error for one that could not be read."""
+    budgets: tuple[Budget, ...] | None = ()
+    sriov: SriovNodeState | None = None
+    halted: tuple[str, ...] = ()
+    """The parts of the control plane that are not renewing their Leases."""
+    free_elsewhere: dict[str, list[int]] = {}
+    """For each resource, the free devices of each other node that can take pods."""
+
+    def command(self, *words: str) -> str:
+        return join([*self.kubectl, *words])
+
+
+def other_automation(facts: Facts) -> list[str]:
+    """Warnings that something else is working on the node, and may fight us."""
+    labels, warnings = facts.node.labels, []
+    upgrade = labels.get("nvidia.com/gpu-driver-upgrade-state", "upgrade-done")
+    if upgrade not in ("", "upgrade-done"):
+        warnings.append(f"The GPU operator is upgrading this node's driver ({upgrade}), and may undo this.")
+    if facts.sriov and (facts.sriov.busy or facts.sriov.sync == "InProgress"):
+        warnings.append(f"The SR-IOV operator is configuring this node ({facts.sriov.busy or facts.sriov.sync}).")
+    if sentinel := sorted(key for key in labels if key.partition("/")[0].endswith("dgxc.nvidia.com")):
+        warnings.append(f"NVSentinel manages this node ({sentinel[0]}={labels[sentinel[0]]}), and may undo this.")
+    return warnings

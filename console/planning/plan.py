@@ -1,0 +1,136 @@
+"""A request, and the plan that answers it."""
+
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from console.model.findings import Device
+from console.model.workloads import Pod
+from console.text import count, listing
+
+Verb = Literal["restart", "rescan", "cordon", "uncordon", "drain", "probe"]
+Method = Literal["replace", "signal", "wait", "cordon", "uncordon", "drain", "probe", "nothing"]
+
+
+class DrainOptions(Struct, frozen=True):
+    """kubectl drain's flags, with kubectl's meanings, and `devices_only`."""
+
+    force: bool = False
+    ignore_daemonsets: bool = False
+    delete_emptydir_data: bool = False
+    disable_eviction: bool = False
+    devices_only: bool = False
+    grace_period: int = -1
+    skip_wait_for_delete_timeout: int = 0
+    pod_selector: str = ""
+    chunk_size: int = 500
+
+
+class Request(Struct, frozen=True):
+    verb: Verb
+    nodes: tuple[str, ...]
+    resources: tuple[str, ...] = ()
+    timeout: float | None = None
+    """For each node. None is the verb's default, and 0 is no limit."""
+    drain: DrainOptions = DrainOptions()
+
+
+class Permission(Struct, frozen=True):
+    verb: str
+    resource: str
+    namespace: str = ""
+    name: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.verb} on {self.resource}{f' in {self.namespace}' if self.namespace else ''}"
+
+
+class Fate(Struct, frozen=True):
+    """What a drain does with one pod."""
+
+    pod: Pod
+    fate: Literal["evict", "skip", "block"]
+    why: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.fate:5} {self.pod.key}{f': {self.why}' if self.why else ''}"
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    """What is to be done on one node, or why it cannot be."""
+
+    node: str
+    node_uid: str = ""
+    method: Method = "nothing"
+    effect: str = ""
+    refusal: str = ""
+    risks: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    permissions: tuple[Permission, ...] = ()
+    pod: Pod | None = None
+    devices: tuple[Device, ...] = ()
+    """The rows that it should make healthy, as they are now."""
+    process: str = ""
+    period: int = 0
+    fates: tuple[Fate, ...] = ()
+
+    @property
+    def essence(self) -> object:
+        """What a yes was given to. If this changes, the yes no longer counts."""
+        evicted = {fate.pod.uid for fate in self.fates if fate.fate == "evict"}
+        return self.node_uid, self.method, self.refusal, self.pod and self.pod.uid, evicted, self.risks
+
+
+class Plan(Struct, frozen=True):
+    context: str
+    actor: str
+    request: Request
+    tasks: tuple[Task, ...]
+    batches: str = ""
+    sweeping: str = ""
+    """Why the context's name must be typed, if it must."""
+
+    @property
+    def refusals(self) -> list[str]:
+        return [f"{task.node}: {task.refusal}" for task in self.tasks if task.refusal]
+
+    @property
+    def title(self) -> str:
+        nodes = self.request.nodes
+        return f"{self.request.verb.capitalize()} {listing(nodes) if len(nodes) < 3 else count(len(nodes), 'node')}"
+
+    def without_refusals(self) -> "Plan | None":
+        """The same for the nodes where nothing is refused, if there are any."""
+        refused = {task.node for task in self.tasks if task.refusal}
+        nodes = tuple(node for node in self.request.nodes if node not in refused)
+        tasks = tuple(task for task in self.tasks if task.node not in refused)
+        return replace(self, request=replace(self.request, nodes=nodes), tasks=tasks) if nodes else None
+
+    def sections(self) -> list[tuple[str, list[str]]]:
+        """The whole plan under headings, the same for the dialog, the shell and the audit log."""
+        tasks = [task for task in self.tasks if not task.refusal]
+
+        def gathered(field: str) -> list[str]:
+            """A line that holds for all the nodes is said once, without their names."""
+            nodes_of: dict[str, dict[str, None]] = {}
+            for task in tasks:
+                for text in getattr(task, field):
+                    nodes_of.setdefault(text, {})[task.node] = None
+            everywhere = len(self.request.nodes)
+            return [text if len(on) == everywhere else f"{listing(on)}: {text}" for text, on in nodes_of.items()]
+
+        sections = [
+            ("Refused", self.refusals),
+            ("Effect", [f"{task.node}: {task.effect}" for task in tasks] + ([self.batches] if self.batches else [])),
+            ("Risks", ([self.sweeping] if self.sweeping else []) + gathered("risks")),
+            ("Pods", [str(fate) for task in self.tasks for fate in task.fates]),
+            ("Notes", gathered("notes")),
+            ("Same as", [command for task in tasks for command in task.commands]),
+        ]
+        return [(heading, lines) for heading, lines in sections if lines]
+
+    def lines(self) -> list[str]:
+        body = [line for heading, lines in self.sections() for line in (heading, *(f"  {each}" for each in lines))]
+        return [f"{self.title} in context {self.context}, as {self.actor}", *body]
