@@ -1,0 +1,142 @@
+"""The flags that commands share. Each may stand before or after the command's name."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from console.errors import ConsoleError
+
+if TYPE_CHECKING:
+    from console.live import Options
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_SHARED = "devconsole.flags"
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_PART = r"(\d+(?:\.\d+)?)(ms|[smhd])"
+
+
+class Duration(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        text = f"{value}s" if re.fullmatch(r"\d+(\.\d+)?", str(value)) else str(value)
+        if not re.fullmatch(f"({_PART})+", text):
+            self.fail(f"{value!r} is not a duration such as 30s, 5m or 1h30m", param, ctx)
+        return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_PART, text))
+
+
+def _keep(context: click.Context, parameter: click.Parameter, value: Any) -> None:
+    if value is not None and value is not False:
+        kept = context.meta.setdefault(_SHARED, {})
+        kept[parameter.name] = kept.get(parameter.name, ()) + value if parameter.multiple else value
+
+
+def flag(name: str, default: Any = None) -> Any:
+    return click.get_current_context().meta.get(_SHARED, {}).get(name, default)
+
+
+def _shared(*names: str, **settings: Any) -> Callable[[F], F]:
+    return click.option(*names, expose_value=False, callback=_keep, **settings)
+
+
+def _all_of(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _complete_context(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    from console.kube.kubeconfig import context_names
+
+    try:
+        names = context_names(context.meta.get(_SHARED, {}).get("kubeconfig"))
+    except ConsoleError:
+        return []
+    # The shell reads one completion a line.
+    return [name for name in names if name.startswith(typed) and name.isprintable()]
+
+
+def cluster_flags(command: F) -> F:
+    decorate: Callable[[F], F] = _all_of(
+        _shared("--kubeconfig", type=click.Path(), help="The kubeconfig to use, instead of $KUBECONFIG."),
+        _shared("--context", metavar="NAME", shell_complete=_complete_context, help="The context to use."),
+        _shared("--as", "as_user", metavar="USER", help="Impersonate this user."),
+        _shared("--as-group", "as_groups", metavar="GROUP", multiple=True, help="Impersonate this group too."),
+        _shared("--request-timeout", type=Duration(), help="The limit for one request. Default 30s; 0 is none."),
+        _shared("--readonly", is_flag=True, help="Leave no way to write to the cluster."),
+        _shared("--probe-image", metavar="IMAGE", help="An image with python3, for the probe."),
+        _shared("-n", "--namespace", "namespaces", metavar="NAME", multiple=True, help="Read only these namespaces."),
+    )
+    return decorate(command)
+
+
+def selector_flag(command: F) -> F:
+    return _shared("-l", "--selector", metavar="SELECTOR", help="Only nodes with these labels.")(command)
+
+
+def recording_flags(command: F) -> F:
+    decorate: Callable[[F], F] = _all_of(
+        _shared("--record", type=click.Path(path_type=Path), metavar="FILE", help="Record to this new file."),
+        _shared("--no-record", is_flag=True, help="Do not record."),
+    )
+    return decorate(command)
+
+
+def theme_flag(command: F) -> F:
+    return _shared("--theme", metavar="NAME", help="dark, light, high-contrast, or one of your own.")(command)
+
+
+def output_flag(*formats: str) -> Callable[[F], F]:
+    return click.option("-o", "--output", type=click.Choice(formats), default=formats[0], show_default=True)
+
+
+def live_options(*, record: bool, node: str = "", operators: bool = True) -> "Options":
+    """`record` is whether the command records unless it is told otherwise."""
+    from msgspec.structs import replace
+
+    from console.config import load_config, load_profiles
+    from console.kube.kubeconfig import Flags
+    from console.live import Options
+    from console.model.selectors import parse_selector
+    from console.sources.streams import Extent
+
+    if flag("record") and flag("no_record"):
+        raise click.UsageError("--record and --no-record cannot both be given")
+    config, selector = load_config(), flag("selector", "")
+    parse_selector(selector)
+    namespaces = tuple(dict.fromkeys(name for names in flag("namespaces", ()) for name in names.split(",") if name))
+    for name in namespaces:
+        check_name(name)
+    return Options(
+        replace(config, probe=replace(config.probe, image=flag("probe_image", config.probe.image))),
+        load_profiles(),
+        Flags(
+            flag("kubeconfig"), flag("context"), flag("as_user"), flag("as_groups", ()), flag("request_timeout", 30.0)
+        ),
+        Extent(selector, node, namespaces, operators),
+        readonly=flag("readonly", False),
+        record=bool(flag("record")) or (record and not flag("no_record")),
+        record_to=flag("record"),
+    )
+
+
+def check_name(name: str) -> None:
+    """Names go into request paths and field selectors."""
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", name):
+        raise ConsoleError(f"{name!r} is not a Kubernetes name")
+
+
+class NodeName(click.ParamType[str]):
+    name = "node"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        name = re.sub(r"^nodes?/", "", str(value))  # as `kubectl get nodes -o name` prints it
+        check_name(name)
+        return name

@@ -1,0 +1,67 @@
+"""Running a command's coroutine as a well-behaved process."""
+
+import asyncio
+import gc
+import json
+import signal
+import sys
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, NoReturn
+
+import click
+from rich.console import Console
+
+from console import crash
+from console.errors import ConsoleError
+from console.text import clean
+
+PIPED_WIDTH = 120
+
+
+def run(work: Coroutine[Any, Any, int], *, stop_is_success: bool = False) -> NoReturn:
+    """A closed terminal or SIGTERM cancels the work like Ctrl-C, so that probes are removed and recordings ended."""
+    received: list[int] = []
+
+    async def guarded() -> int:
+        task = asyncio.current_task()
+        assert task
+
+        def stop(number: int) -> None:
+            # A closed terminal sends its signal twice, and the second must not interrupt the clean-up.
+            if not received or number == signal.SIGINT:
+                task.cancel()
+            received.append(number)
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, stop, number)
+        try:
+            return await work
+        except asyncio.CancelledError:
+            if not received:
+                raise
+            return 0 if stop_is_success else 128 + received[0]
+
+    # Loading a cluster makes millions of objects and almost no cycles, and each collection stalls the screen.
+    gc.set_threshold(50_000, 20, 100)
+    try:
+        sys.exit(asyncio.run(guarded()))
+    except (ConsoleError, click.ClickException, click.Abort, BrokenPipeError):
+        raise
+    except Exception as error:
+        raise ConsoleError(crash.report(error)) from None
+
+
+def say(text: str) -> None:
+    """Progress goes to standard error, so that results can be piped."""
+    with suppress(OSError):  # the terminal may be gone
+        click.echo(clean(text), err=True)
+
+
+def shell() -> Console:
+    return Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else PIPED_WIDTH)
+
+
+def print_json(document: object) -> None:
+    """As ASCII, so that no control character from the cluster reaches the terminal."""
+    click.echo(json.dumps(document, indent=2).replace("\x7f", "\\u007f"))

@@ -1,0 +1,100 @@
+"""Opening the console on a session, and saying afterwards where its recording is."""
+
+import sys
+from collections.abc import Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+from shlex import quote
+
+import msgspec
+
+from console.app import ConsoleApp
+from console.cli.options import flag, live_options
+from console.cli.process import say
+from console.config import Config, load_config, load_profiles
+from console.errors import ConsoleError
+from console.live import LiveSession, open_demo, open_live
+from console.model.observations import Trouble
+from console.recording.reader import Recording, is_recording
+from console.replay import ReplaySession
+from console.session import Session
+from console.sources.dump import read_dump
+from console.theme import load_themes
+
+
+class Terminal:
+    def __init__(self, config: Config) -> None:
+        self._theme = flag("theme", config.theme)
+        self._palettes, self._faults = load_themes(self._theme)
+        self._recordings: list[Path] = []
+
+    async def show(self, session: Session) -> str | None:
+        """Returns the context to switch to, if the user asked for one."""
+        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+            raise ConsoleError("the console needs a terminal; `devconsole check` prints the same findings")
+        if session.recorder:
+            self._recordings.append(session.recorder.path)
+        session.troubles.extend(self._faults)
+        if isinstance(session, LiveSession) and session.options.config.probe.automatic:
+            session.spawn(session.probe_suspects())
+        app = ConsoleApp(session, self._palettes, self._theme)
+        context = await app.run_async()
+        if app.crash:
+            raise app.crash
+        self._theme = app.theme if app.theme in self._palettes else self._theme
+        return context
+
+    def __enter__(self) -> "Terminal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for path in self._recordings:
+            say("This run is recorded. To see it again, or to draft its postmortem:")
+            say(f"  devconsole replay {quote(str(path))}")
+            say(f"  devconsole report {quote(str(path))}")
+
+
+async def watch_cluster() -> int:
+    options = live_options(record=True)
+    if not sys.stdout.isatty():
+        options = replace(options, record=False)  # it gets only as far as saying whether it can connect
+    with Terminal(options.config) as terminal:
+        fallback, failure = None, ""
+        while True:
+            async with AsyncExitStack() as stack:
+                try:
+                    session = await stack.enter_async_context(open_live(options))
+                except ConsoleError as error:
+                    # A switch that fails returns to the cluster that worked.
+                    if fallback is None:
+                        raise
+                    options, fallback, failure = fallback, None, str(error)
+                    continue
+                if failure:
+                    session.observe(Trouble(failure))
+                context = await terminal.show(session)
+            if context is None:
+                return 0
+            fallback, failure = replace(options, record_to=None), ""
+            options = replace(fallback, flags=msgspec.structs.replace(options.flags, context=context))
+
+
+async def watch_demo(scenarios: Sequence[str]) -> int:
+    options = live_options(record=sys.stdout.isatty())
+    with Terminal(options.config) as terminal:
+        async with open_demo(options, scenarios) as session:
+            await terminal.show(session)
+    return 0
+
+
+async def watch_file(path: Path, at: float | None) -> int:
+    with Terminal(load_config()) as terminal:
+        if not is_recording(path):
+            await terminal.show(read_dump(path, load_profiles(), at))
+            return 0
+        session = ReplaySession(Recording(path), load_profiles())
+        if at is not None:
+            session.seek(at)
+        await terminal.show(session)
+    return 0
