@@ -2,21 +2,24 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Coroutine, Iterable
+from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Iterable
 from contextlib import aclosing, asynccontextmanager, closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from console import __version__
+from console.actions.access import local_user
 from console.actions.executor import Executor, writer_of
 from console.actions.planner import Planner
 from console.config import Config, ContextSettings
 from console.errors import ConsoleError
 from console.kube.api import KubeError, Reader, Writer
 from console.kube.connection import connect
-from console.kube.kubeconfig import Flags, resolve
-from console.model.observations import Trouble
+from console.kube.kubeconfig import Flags, context_names, resolve
+from console.model.nodes import Node
+from console.model.observations import Note, Trouble
+from console.model.workloads import Pod
 from console.planning.plan import Plan, Request
 from console.profiles import Profiles
 from console.recording import library
@@ -27,6 +30,8 @@ from console.sources.demo.fleet import Fleet
 from console.sources.demo.scenarios import SCENARIOS
 from console.sources.demo.server import DemoServer
 from console.sources.inspector import Inspector
+from console.sources.logs import follow_log, plugin_finder, read_log
+from console.sources.manifests import read_yaml
 from console.sources.streams import Extent, Streams
 
 NODE_PATIENCE = 45.0
@@ -69,7 +74,9 @@ class LiveSession(Session):
         self.streams = Streams(self, cluster.watches, extent)
         self.inspector = Inspector(self, cluster.requests)
         self.planner = Planner(self, self.reader, config, _kubectl(cluster, options.flags), extent.namespaces)
-        self.executor = cluster.writer and Executor(self, self.planner, self.reader, cluster.writer, config.probe)
+        self.executor: Executor | None = None
+        if cluster.writer:
+            self.executor = Executor(self, self.planner, self.reader, cluster.writer, config.probe)
         self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -100,7 +107,7 @@ class LiveSession(Session):
             if failures:
                 raise failures[0]
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Runs side work for as long as the session lasts. Its failure is reported, and ends nothing else."""
 
         def ended(task: asyncio.Task[None]) -> None:
@@ -110,6 +117,27 @@ class LiveSession(Session):
 
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(ended)
+        return task
+
+    def note(self, text: str) -> None:
+        self.observe(Note(local_user(), text))
+
+    def contexts(self) -> list[str]:
+        """Those that the console could switch to."""
+        return context_names(self.options.flags.kubeconfig) if self.mode == "live" else []
+
+    async def log_of(self, pod: Pod, *, previous: bool) -> AsyncGenerator[str, None]:
+        """The previous log ends. The current one goes on, across restarts and replacements of the pod."""
+        if previous:
+            for line in await read_log(self.reader, pod, previous=True):
+                yield line
+        else:
+            async with aclosing(follow_log(self.reader, self, plugin_finder(self, pod))) as lines:
+                async for line in lines:
+                    yield line
+
+    async def yaml_of(self, thing: Node | Pod) -> str:
+        return await read_yaml(self.reader, thing)
 
     def woke_up(self, since: float) -> None:
         super().woke_up(since)

@@ -122,7 +122,7 @@ class Session:
             return None
 
     def _note_conclusions(self) -> None:
-        for change in self._tracker.changes(self.now(), self.diagnosis.findings()):
+        for change in self._tracker.changes(self.now(), self.diagnosis):
             self.observe(change)
         if (failure := next(iter(self.diagnosis.failures.values()), None)) and failure not in self.troubles:
             self.observe(Trouble(failure))

@@ -95,10 +95,10 @@ def shrunk(subject: Subject) -> Verdict | None:
             return None
         if subject.now.before(subject.history[-1].at + DROP_GRACE):
             return Verdict("settling", f"Capacity has just fallen from {drop[0]}.", "registered", "present")
-    was = f"Capacity fell from {drop[0]} to {capacity} at {clock(drop[1])}" if drop else f"Capacity is {capacity}"
+    overdrawn = f", and running pods hold {held}" if held > capacity else ""
     return Verdict(
         "warning" if capacity else "critical",
-        f"{was}{f', and running pods hold {held}' if held > capacity else ''}. The plugin no longer lists the rest.",
+        f"The plugin lists only {capacity}{overdrawn}.",
         "registered",
         "present",
         code="devices-lost",

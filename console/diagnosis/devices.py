@@ -15,6 +15,7 @@ from console.text import clock, listing
 KUBELET_GRACE = 25
 KUBELET_GRACE_ONCE_OTHERS_ARE_BACK = 15
 PLUGIN_GRACE = 30
+REPLACEMENT_GRACE = 15
 POD_START_GRACE = 120
 ROLLOUT_GRACE = 300
 JOIN_GRACE = 600
@@ -139,6 +140,8 @@ def _settling(subject: Subject) -> str:
         rolling = daemonset is not None and daemonset.updated < daemonset.desired
         if now.before(condition.since + (ROLLOUT_GRACE if rolling else POD_START_GRACE)):
             return "The plugin's pod is starting."
+    if condition is None and subject.plugin and now.before(subject.awaited_since + REPLACEMENT_GRACE):
+        return "The plugin's pod is about to be made."
     if now.before(subject.started + PLUGIN_GRACE):
         return "The plugin has just started."
     # Only the fall of the last allocatable device starts a wait. A later fall of capacity is the same outage.

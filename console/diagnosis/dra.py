@@ -124,7 +124,7 @@ class _Driver(Subject):
                 else "It publishes fewer devices than it did."
             )
         elif self.outlived_kubelet:
-            text = "The kubelet deleted the node's ResourceSlices when it restarted, and the driver has not published again."
+            text = "The kubelet deleted the ResourceSlices as it restarted, and the driver has not published again."
         else:
             text = "The node has no ResourceSlice of this driver."
         evidence = [*([start] if start else []), *self.pod_evidence()]

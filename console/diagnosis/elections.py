@@ -19,7 +19,7 @@ _VERDICTS: dict[ElectionState, str] = {
     "healthy": "Its holder renews it in time.",
     "released": "Its holder gave it up cleanly.",
     "abandoned": "Nobody renews it, and no pod or Deployment was found that should.",
-    "unknown": "No renewal has been seen, and its own time may be from a clock that is off. It takes one duration to tell.",
+    "unknown": "No renewal has been seen, and its holder's clock may be off. Watching it for one duration will tell.",
 }
 
 

@@ -82,7 +82,7 @@ def _webhook_down(state: State, down: Backend, hooks: list[Gate], now: Now) -> F
         code="webhook-down",
         severity="warning",
         summary=f"Writes are refused by webhooks whose Service {down.service} {down.problem}",
-        detail=f"{listing(names)}: with failurePolicy Fail, this refuses {listing(operations, 4)} of {listing(resources)}.",
+        detail=f"{listing(operations, 4)} of {listing(resources)} must pass {listing(names)} (failurePolicy Fail).",
         advice="Bring the backend back. If its operator is gone for good, remove the webhook configuration.",
         objects=(
             *(f"Webhook {name}" for name in names),

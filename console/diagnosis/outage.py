@@ -68,7 +68,8 @@ def plugin_unseen(subject: Subject, reasons: list[Evidence]) -> Verdict:
         advice = "Add a profile that names the plugin, or probe the node to see which socket is gone."
     else:
         source = subject.state.sources.get("pods")
-        why = f"The plugin's pod cannot be seen: pods are {'only partly read' if source.state == 'live' else source.state}."
+        state = "only partly read" if source.state == "live" else source.state.replace("-", " ")
+        why = f"The plugin's pod cannot be seen, because pods are {state}."
         advice = "Get access to the pods of the plugin's namespace, or collect them."
     if not reasons:
         return Verdict("unknown", f"Nothing is allocatable, which may be on purpose. {why}")

@@ -62,6 +62,12 @@ class Subject:
         return self.condition.since if self.condition and self.condition.phase == "running" else 0
 
     @property
+    def awaited_since(self) -> float:
+        """When its DaemonSet was made, or its last pod left."""
+        daemonset = self.site.daemonset(self.plugin) if self.plugin else None
+        return max(self.state.departures.get(self.node.name, 0), daemonset.created if daemonset else 0)
+
+    @property
     def sighting(self) -> Sighting:
         return self.site.sockets.get(self.resource, _UNSEEN)
 

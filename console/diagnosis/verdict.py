@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from console.diagnosis.subject import Subject
 from console.model.findings import Device, Evidence, Finding, Registration, Remedy, SocketState, Status
 from console.state.history import fall
+from console.text import clock
 
 
 class Verdict(Struct, frozen=True):
@@ -29,6 +31,9 @@ class Verdict(Struct, frozen=True):
 def row(subject: Subject, verdict: Verdict) -> Device:
     socket = subject.sighting.state
     lost = fall(subject.history, "allocatable") if verdict.status not in ("healthy", "info") else None
+    if lost and verdict.status in ("critical", "warning"):
+        history = f"It was {lost[0]}, and is {subject.allocatable or 0} since {clock(lost[1])}."
+        verdict = replace(verdict, text=f"{verdict.text} {history}")
     pods_known = subject.state.sources.covers("pods")
     return Device(
         node=subject.node.name,

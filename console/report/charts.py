@@ -1,8 +1,11 @@
 """Counts over time, drawn in block characters."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from console.state.cluster import State
 from console.state.history import History
 
 _BLOCKS = " ▁▂▃▄▅▆▇█"
@@ -29,6 +32,34 @@ def bars(values: Sequence[int | None], top: int, height: int = 1) -> list[str]:
         return _BLOCKS[min(8, max(0, eighths - 8 * line))]
 
     return ["".join(block(value, line) for value in values) for line in reversed(range(height))]
+
+
+class Trend(NamedTuple):
+    chart: str
+    lost: int
+    """Devices that we saw go and not come back."""
+
+
+def fleet_trends(state: State, allocatable: Mapping[str, int], now: float, slots: int) -> dict[str, Trend]:
+    """Worked back from the present totals, through the few nodes whose counts have changed."""
+    changed, began = defaultdict[str, list[History]](list), now
+    for histories in state.histories.values():
+        for resource, history in histories.items():
+            began = min(began, history[0].at)
+            if len(history) > 1:
+                changed[resource].append(history)
+    unwatched = min(slots - 1, int(slots * max(0, 1 - (now - began) / SPAN)))
+    trends = {}
+    for resource, total in allocatable.items():
+        values, lost = [total] * slots, 0
+        for history in changed[resource]:
+            present = history[-1].allocatable
+            lost += max(sample.allocatable for sample in history) - present
+            for slot, value in enumerate(lowest_per_slot(history, now, SPAN, slots)):
+                values[slot] += (value or 0) - present
+        shown = [None] * unwatched + [max(0, value) for value in values[unwatched:]]
+        trends[resource] = Trend(bars(shown, max(total + lost, *values))[0], lost)
+    return trends
 
 
 def gauge(share: float, width: int) -> str:

@@ -124,6 +124,7 @@ def _resource(palette: Palette, session: Session, row: Device, width: int) -> It
     yield styled(palette, row.verdict)
     if row.finding:
         yield styled(palette, Cell("Next: ", "accent"), row.finding.advice)
+        yield ""
         yield evidence_table(palette, row.finding.evidence, now)
     history = session.state.histories.get(row.node, {}).get(row.resource, ())
     if len(history) > 1:

@@ -1,7 +1,7 @@
 """Pod logs: read once, cut down to what may explain something, or followed."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from http import HTTPStatus
 
 from console.diagnosis.backends import ERROR_LINE
@@ -75,7 +75,7 @@ def plugin_finder(session: Session, pod: Pod) -> Callable[[], Pod | None]:
     return find
 
 
-async def follow_log(reader: Reader, session: Session, find: Callable[[], Pod | None]) -> AsyncIterator[str]:
+async def follow_log(reader: Reader, session: Session, find: Callable[[], Pod | None]) -> AsyncGenerator[str, None]:
     """The lines of whichever pod `find` gives, across restarts and replacements, with a line at each seam."""
     run, newest = None, ""
     while True:

@@ -38,6 +38,7 @@ class Memory(Struct, frozen=True):
     histories: dict[str, dict[str, History]] = {}
     locks: dict[str, LockHistory] = {}
     failed_restarts: dict[str, float] = {}
+    departures: dict[str, float] = {}
 
 
 class State:
@@ -50,6 +51,8 @@ class State:
         self.lock_histories: dict[str, LockHistory] = {}
         self.failed_restarts: dict[str, float] = {}
         """When a restart last failed to bring back a node's devices."""
+        self.departures: dict[str, float] = {}
+        """When we last saw a pod that may be a plugin leave each node."""
         self.peers = Peers()
         self.plugin_config_maps = Counter[str]()
 
@@ -108,13 +111,15 @@ class State:
 
     def memory(self) -> Memory:
         histories = {node: dict(by_resource) for node, by_resource in self.histories.items()}
-        return Memory(self.sources.each(), histories, dict(self.lock_histories), dict(self.failed_restarts))
+        return Memory(
+            self.sources.each(), histories, dict(self.lock_histories), dict(self.failed_restarts), dict(self.departures)
+        )
 
     def recall(self, memory: Memory) -> None:
         for source in memory.sources:
             self.sources.update(source.since, SourceStatus(source.name, source.state, source.detail, source.namespace))
         self.histories, self.lock_histories = memory.histories, memory.locks
-        self.failed_restarts = memory.failed_restarts
+        self.failed_restarts, self.departures = memory.failed_restarts, memory.departures
 
     def _replace(self, at: float, kind: type[Object], key: str, new: Any) -> set[Scope] | None:
         objects = self._objects[kind]
@@ -127,7 +132,7 @@ class State:
             objects[key] = new
         match new or old:
             case Pod():
-                return self._pod_changed(key, old, new)
+                return self._pod_changed(at, key, old, new)
             case Node():
                 return self._node_changed(at, key, old, new)
             case LockObject():
@@ -160,7 +165,7 @@ class State:
                 self.deleting.replace(key, old, new)
         return {OPERATORS}
 
-    def _pod_changed(self, key: str, old: Pod | None, new: Pod | None) -> set[Scope]:
+    def _pod_changed(self, at: float, key: str, old: Pod | None, new: Pod | None) -> set[Scope]:
         scopes: set[Scope] = {ELECTIONS, OPERATORS}
         self.pods_of.replace(key, old, new)
         for node in self.pods_on.replace(key, old, new):
@@ -175,11 +180,19 @@ class State:
                     self.plugin_config_maps[f"{pod.namespace}/{name}"] += step
         if new is None:
             self.all(LogExcerpt).pop(key, None)
+            if old and old.host and self.get(Node, old.node):
+                self.departures[old.node] = at
         return scopes
 
     def _node_changed(self, at: float, name: str, old: Node | None, new: Node | None) -> set[Scope]:
         if old and (new is None or new.uid != old.uid):
-            for memory in (self.histories, self.failed_restarts, self.all(KubeletReport), self.all(ProbeReport)):
+            for memory in (
+                self.histories,
+                self.failed_restarts,
+                self.departures,
+                self.all(KubeletReport),
+                self.all(ProbeReport),
+            ):
                 memory.pop(name, None)
         if new:
             for resource in new.capacity.keys() | (old.capacity if old and old.uid == new.uid else ()):

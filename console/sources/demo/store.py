@@ -3,7 +3,6 @@
 import asyncio
 from collections import defaultdict, deque
 from collections.abc import AsyncIterator, Callable
-from functools import reduce
 from typing import Any
 
 import msgspec
@@ -25,7 +24,10 @@ def chooser(namespace: str, params: Params) -> Callable[[Json], bool]:
 
     def chosen(thing: Json) -> bool:
         def field(path: str) -> Any:
-            return reduce(lambda part, name: (part or {}).get(name), path.split("."), thing)
+            part: Any = thing
+            for name in path.split("."):
+                part = (part or {}).get(name)
+            return part
 
         return (
             namespace in ("", thing["metadata"].get("namespace"))

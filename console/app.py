@@ -1,0 +1,237 @@
+"""The Textual application: the screens, the keys that work everywhere, and the timer that redraws."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.theme import BUILTIN_THEMES, Theme
+
+from console.errors import ConsoleError
+from console.report.story import is_landmark, line_of
+from console.screens.base import ConsoleScreen
+from console.screens.devices import DevicesScreen
+from console.screens.dialogs import Prompt, Question
+from console.screens.findings import FindingsScreen
+from console.screens.help import HelpDialog, described_bindings
+from console.screens.leaders import LeadersScreen
+from console.screens.operators import OperatorsScreen
+from console.screens.timeline import TimelineScreen
+from console.session import Session
+from console.text import clean, listing
+from console.theme import Palette
+from console.widgets.desk import Desk
+
+POLL = 0.1
+SCREENS = {
+    each.TAB.lower(): each for each in (DevicesScreen, FindingsScreen, LeadersScreen, OperatorsScreen, TimelineScreen)
+}
+_REPLAY_ACTIONS = ("play", "step", "speed", "jump")
+
+
+def _textual_theme(name: str, palette: Palette) -> Theme:
+    return Theme(
+        name,
+        primary=palette.accent,
+        warning=palette.degraded,
+        error=palette.failed,
+        success=palette.healthy,
+        foreground=palette.text,
+        background=palette.background,
+        surface=palette.surface,
+        panel=palette.selection,
+        dark=palette.dark,
+    )
+
+
+class ConsoleApp(App[str]):
+    """Exits with the name of a context if the user wants to switch to it."""
+
+    TITLE = "devconsole"
+    CSS_PATH = "app.tcss"
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(str(number), f"show('{name}')", f"Show {name}") for number, name in enumerate(SCREENS, 1)),
+        Binding("space", "play", "Play or pause"),
+        Binding("right", "step(10)", "Ten seconds on"),
+        Binding("left", "step(-10)", "Ten seconds back"),
+        Binding("shift+right", "step(300)", "Five minutes on"),
+        Binding("shift+left", "step(-300)", "Five minutes back"),
+        Binding("equals_sign,plus", "speed(1)", "Play faster"),
+        Binding("minus", "speed(-1)", "Play slower"),
+        Binding("n", "jump(1)", "Jump to the next finding, action or note"),
+        Binding("N", "jump(-1)", "Jump to the one before"),
+        Binding("m", "note", "Write a note for the postmortem"),
+        Binding("x", "cancel", "Cancel the running action"),
+        Binding("colon", "command", "Type a command: context NAME, theme NAME, a screen's name, or quit"),
+        Binding("ctrl+p", "command_palette", "Search all commands", priority=True),
+        Binding("question_mark", "help", "Show help"),
+        Binding("q", "quit", "Quit"),
+        Binding("ctrl+c,ctrl+q", "quit", show=False, priority=True),
+    ]
+
+    def __init__(self, session: Session, palettes: dict[str, Palette], theme: str) -> None:
+        super().__init__()
+        self.desk, self._palettes = Desk(session, palettes[theme]), palettes
+        self.crash: Exception | None = None
+        self.animation_level = "none"
+        self._drawn_for: object = None
+        for name, palette in palettes.items():
+            self.register_theme(_textual_theme(name, palette))
+        self.theme = theme
+        for name in BUILTIN_THEMES.keys() - palettes.keys():  # they have no colours for our roles
+            self.unregister_theme(name)
+        for name, screen in SCREENS.items():
+            self.add_mode(name, partial(screen, self.desk))
+
+    def on_mount(self) -> None:
+        self.switch_mode("devices")
+        self.theme_changed_signal.subscribe(self, self._recolour)
+        self.set_interval(POLL, self._poll)
+        if replay := self.desk.replay:
+            self.run_worker(replay.run())
+
+    def _recolour(self, theme: Theme) -> None:
+        self.desk.palette = self._palettes[theme.name]
+
+    def _poll(self) -> None:
+        """Screens look at a revision number, so that a storm of changes costs no more to draw than one."""
+        desk, replay = self.desk, self.desk.replay
+        state = (
+            desk.session.revision,
+            int(desk.session.now()),
+            desk.palette,
+            len(desk.running),
+            replay and (replay.target, replay.playing, replay.speed),
+        )
+        if state != self._drawn_for:
+            self._drawn_for = state
+            if screen := next((each for each in reversed(self.screen_stack) if isinstance(each, ConsoleScreen)), None):
+                screen.redraw()
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual would print every frame's variables, and one of those could be a token."""
+        self.crash = self.crash or getattr(error, "error", error)
+        self.exit()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in _REPLAY_ACTIONS:
+            return self.desk.replay is not None
+        return self.desk.live is not None if action in ("note", "cancel") else True
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for binding in described_bindings(screen) if isinstance(screen, ConsoleScreen) else ():
+            if binding.action != "command_palette":
+                yield SystemCommand(
+                    binding.description,
+                    f"Key: {self.get_key_display(binding)}",
+                    partial(self.simulate_key, binding.key),
+                )
+        yield SystemCommand("Change the theme", "dark, light, high-contrast or your own", self.search_themes)
+        yield SystemCommand(
+            "Switch to another context", "With a new recording", partial(self.action_command, "context ")
+        )
+
+    def _say(self, message: str) -> None:
+        self.notify(clean(message), markup=False)
+
+    async def action_show(self, name: str) -> None:
+        while len(self.screen_stack) > 1:
+            await self.pop_screen()
+        await self.switch_mode(name)
+
+    def action_help(self) -> None:
+        if isinstance(self.screen, ConsoleScreen):
+            self.push_screen(HelpDialog(self.screen))
+
+    def action_note(self) -> None:
+        def keep(text: str | None) -> None:
+            if text and self.desk.live:
+                self.desk.live.note(text)
+                self._say(
+                    "Noted in the timeline." if self.desk.live.recorder else "Noted, but this run is not recorded."
+                )
+
+        self.push_screen(Prompt("Note for the postmortem", "what you saw, thought or did"), keep)
+
+    def action_cancel(self) -> None:
+        for work in self.desk.running[-1:]:
+            if work.task:
+                work.task.cancel()
+
+    async def action_quit(self) -> None:
+        self._leave(None)
+
+    def _leave(self, context: str | None) -> None:
+        if not self.desk.running:
+            self.exit(context)
+        elif not isinstance(self.screen, Question):
+            titles = listing([work.plan.title for work in self.desk.running])
+            text = f"{titles} is still running. Leaving cancels it: what is done stays done, and is not verified."
+            self.push_screen(Question("Leave now?", text, "Leave"), lambda yes: self.exit(context) if yes else None)
+
+    def _contexts(self) -> list[str]:
+        try:
+            return self.desk.live.contexts() if self.desk.live else []
+        except ConsoleError as error:
+            self._say(str(error))
+            return []
+
+    def action_command(self, start: str = "") -> None:
+        contexts = self._contexts()
+        known = [
+            *SCREENS,
+            "quit",
+            *(f"theme {name}" for name in self._palettes),
+            *(f"context {name}" for name in contexts),
+        ]
+        prompt = Prompt("Command", "context NAME, theme NAME, a screen, or quit; → completes", known, start)
+        self.push_screen(prompt, partial(self._obey, contexts))
+
+    def _obey(self, contexts: list[str], command: str | None) -> None:
+        match (command or "").split(maxsplit=1):
+            case []:
+                pass
+            case ["q" | "q!" | "quit"]:
+                self._leave(None)
+            case [name] if name in SCREENS:
+                self.call_later(self.action_show, name)
+            case ["theme", name] if name in self._palettes:
+                self.theme = name
+            case ["context" | "ctx", name] if name in contexts:
+                self._leave(name)
+            case ["context" | "ctx", *_]:
+                self._say(
+                    f"The contexts are {listing(contexts, 20)}." if contexts else "There is no context to switch to."
+                )
+            case _:
+                self._say(f"There is no command {command!r}. ctrl+p searches them all.")
+
+    def action_play(self) -> None:
+        if replay := self.desk.replay:
+            if not replay.playing and replay.target >= replay.recording.ended:
+                replay.seek(0)
+            replay.playing = not replay.playing
+
+    def action_step(self, seconds: int) -> None:
+        if replay := self.desk.replay:
+            replay.seek(replay.target + seconds)
+
+    def action_speed(self, steps: int) -> None:
+        if replay := self.desk.replay:
+            replay.change_speed(steps)
+
+    def action_jump(self, direction: int) -> None:
+        if replay := self.desk.replay:
+            ahead = [
+                each for each in replay.timeline if is_landmark(each) and (each.at - replay.target) * direction > 0
+            ]
+            if ahead:
+                replay.playing, moment = False, ahead[0 if direction > 0 else -1]
+                replay.seek(moment.at)
+                self.clear_notifications()
+                self._say(line_of(moment).text)
+            else:
+                self._say(f"There is no {'later' if direction > 0 else 'earlier'} finding, action or note.")

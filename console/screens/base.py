@@ -1,0 +1,89 @@
+"""What all screens share."""
+
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+from textual.widget import Widget
+
+from console.model.findings import Finding
+from console.report.finding import plain
+from console.text import clean
+from console.widgets.chrome import Banner, KeyBar, StatusLine, Tabs, WorkLines
+from console.widgets.desk import Desk
+from console.widgets.readout import Readout
+from console.widgets.scrubber import Scrubber
+
+Hints = list[tuple[str, str]]
+
+
+class ConsoleScreen(Screen[None]):
+    TAB: ClassVar[str] = ""
+    GUIDE: ClassVar[Sequence[tuple[str, str]]] = ()
+    """What its columns and words mean, for the help page."""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "back", "Go back, or clear the filter, the marks or a message"),
+        Binding("C", "copy", "Copy the finding, with its commands"),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__()
+        self.desk, self.session = desk, desk.session
+        self._readouts: list[Readout] = []
+
+    def body(self) -> Iterable[Widget]:
+        raise NotImplementedError
+
+    def hints(self) -> Hints:
+        return [("esc", "back")]
+
+    def finding(self) -> Finding | None:
+        return None
+
+    def compose(self) -> ComposeResult:
+        desk = self.desk
+        widgets = [StatusLine(desk), Tabs(desk, self.TAB), Banner(desk), *self.body(), WorkLines(desk)]
+        widgets += [Scrubber(desk, desk.replay)] if desk.replay else []
+        widgets.append(KeyBar(desk, self._all_hints))
+        self._readouts = [widget for widget in widgets if isinstance(widget, Readout)]
+        yield from widgets
+
+    def _all_hints(self) -> Hints:
+        if self.desk.replay:
+            return [
+                ("space", "pause" if self.desk.replay.playing else "play"),
+                ("n", "next"),
+                ("+", "faster"),
+                *self.hints(),
+            ]
+        return [*self.hints(), *([("m", "note")] if self.desk.live else []), ("q", "quit")]
+
+    def redraw(self) -> None:
+        for readout in self._readouts:
+            readout.redraw()
+
+    def on_screen_resume(self) -> None:
+        self.redraw()
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def say(self, message: str) -> None:
+        self.notify(clean(message), markup=False, timeout=4)
+
+    def action_back(self) -> None:
+        if len(self.app.screen_stack) > 1:
+            self.app.pop_screen()
+        else:
+            self.desk.work[:] = self.desk.running
+            self.session.troubles.clear()
+            self.redraw()
+
+    def action_copy(self) -> None:
+        if finding := self.finding():
+            self.app.copy_to_clipboard(plain(finding, self.session.now()))
+            self.say("Copied, if your terminal lets programs write to the clipboard.")
+        else:
+            self.say("There is no finding here to copy.")

@@ -1,0 +1,96 @@
+"""One node, and one finding, in full."""
+
+from rich.console import Group, RenderableType
+
+from console.model.findings import Device, Finding
+from console.model.nodes import Node
+from console.report.finding import KEYS, describe, way_out
+from console.report.marks import Cell
+from console.report.node import node_view
+from console.screens.base import Hints
+from console.screens.node_keys import NodeKeys, Target
+from console.screens.pages import Page
+from console.session import Session
+from console.widgets.desk import Desk
+
+
+def target_of(session: Session, finding: Finding | None) -> Target:
+    """All the nodes of a finding."""
+    if finding is None:
+        return Target()
+    pod = next((name.removeprefix("Pod ") for name in finding.objects if name.startswith("Pod ")), "")
+    rows = session.diagnosis.devices_on(finding.nodes[0]) if finding.nodes else ()
+    return Target(finding.nodes, finding.resources, pod, next((row.profile for row in rows if row.plugin == pod), ""))
+
+
+class NodePage(Page, NodeKeys):
+    GUIDE = (
+        ("evidence", "Each line has its source and its age."),
+        ("chart", "The least that was allocatable. A dot is before we watched, and an underscore is zero."),
+        ("~", "Inferred. P starts a probe, which observes it."),
+    )
+
+    def __init__(self, desk: Desk, node: str, resource: str) -> None:
+        super().__init__(desk)
+        self._node, self._resource = node, resource
+
+    def on_mount(self) -> None:
+        if self.desk.live and self.session.state.get(Node, self._node):
+            self.run_worker(self.desk.live.inspector.read_metrics(self._node))
+
+    def content(self) -> RenderableType:
+        return node_view(self.desk.palette, self.session, self._node, self.size.width - 4, self._resource)
+
+    def hints(self) -> Hints:
+        return [*super().hints(), *self.node_hints(), ("d", "describe")]
+
+    def _row(self) -> Device | None:
+        return self.session.diagnosis.devices.get((self._node, self._resource))
+
+    def finding(self) -> Finding | None:
+        row = self._row()
+        return row.finding if row else None
+
+    def target(self) -> Target:
+        row = self._row()
+        return Target((self._node,), (row.resource,), row.plugin, row.profile) if row else Target((self._node,))
+
+
+class FindingPage(Page, NodeKeys):
+    def __init__(self, desk: Desk, finding: Finding, *, as_shown: bool = False) -> None:
+        """`as_shown` keeps it as it was at a moment of the timeline."""
+        super().__init__(desk)
+        self._finding, self._as_shown = finding, as_shown
+
+    def _current(self) -> Finding | None:
+        return None if self._as_shown else self.session.diagnosis.finding(self._finding.id)
+
+    def finding(self) -> Finding:
+        return self._finding
+
+    def content(self) -> RenderableType:
+        desk, current = self.desk, self._current()
+        self._finding = finding = current or self._finding
+        key = f"{KEYS[finding.action]}." if current and finding.action and desk.can_write else ""
+        parts: list[RenderableType] = [
+            describe(desk.palette, finding, self.session.now(), key),
+            *way_out(desk.palette, finding),
+        ]
+        if current is None:
+            note = (
+                Cell("As it was shown then:", "muted")
+                if self._as_shown
+                else Cell("✔ This has closed. It was:", "healthy")
+            )
+            parts.insert(0, desk.text(note))
+        return Group(*parts)
+
+    def hints(self) -> Hints:
+        return [
+            *super().hints(),
+            ("C", "copy"),
+            *(self.node_hints() if self._finding.nodes else [("l", "logs"), ("p", "previous")]),
+        ]
+
+    def target(self) -> Target:
+        return target_of(self.session, self._current())

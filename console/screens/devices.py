@@ -1,0 +1,177 @@
+"""The first screen: every device resource of every node, worst first."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import ClassVar
+
+from msgspec.structs import replace
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from console.model.findings import WORST_FIRST, Device
+from console.model.nodes import Node
+from console.report.marks import ELECTION_STATUS, MARKS, Cell, device_cells
+from console.screens.base import Hints
+from console.screens.details import NodePage
+from console.screens.listing import ListScreen
+from console.screens.node_keys import NodeKeys, Target
+from console.text import count
+from console.widgets.columns import Column
+from console.widgets.readout import Readout
+from console.widgets.totals import Totals
+from console.widgets.verdict import Explanation
+
+Key = tuple[str, str]
+
+
+class LeadersLine(Readout):
+    def lines(self) -> list[Text]:
+        session = self.desk.session
+        elections, source = session.diagnosis.elections(), session.state.sources.get("leases")
+        states = Counter(row.state for row in elections if not row.finding or row.state == "unknown")
+        parts = [
+            Cell(f"{states[state]} {state}", MARKS[ELECTION_STATUS[state]].role)
+            for state in ("healthy", "unknown")
+            if states[state]
+        ]
+        for finding in dict.fromkeys(row.finding for row in elections if row.finding):
+            mark = MARKS[finding.severity]
+            parts.append(Cell(f"{mark.text} {finding.summary}", mark.role))
+        if source.state != "live":
+            parts.insert(0, Cell(f"? Leases are {source.state.replace('-', ' ')}", "unknown"))
+        line = self.desk.text(Cell("Leaders  ", "muted"), bold=True)
+        return [line + Text(" · ").join(map(self.desk.text, parts or [Cell("none active", "muted")]))]
+
+    def on_click(self) -> None:
+        self.app.simulate_key("3")
+
+
+class DevicesScreen(ListScreen[Key], NodeKeys):
+    TAB = "Devices"
+    COLUMNS = (
+        Column(""),
+        Column("NODE", least=12, keep_end=True),
+        Column("RESOURCE", least=10, keep_end=True),
+        Column("CAP", "right"),
+        Column("ALLOC", "right"),
+        Column("USED", "right"),
+        Column("PLUGIN", least=11, spare=1),
+        Column("REGISTRATION"),
+        Column("SOCKET"),
+        Column("SINCE", spare=2),
+    )
+    GUIDE = (
+        ("CAP", "Capacity: the devices that the kubelet knows, healthy or not. A dash means no entry."),
+        ("ALLOC", "Allocatable: the healthy ones. It does not fall when pods take devices."),
+        ("USED", "What unfinished pods ask for. Running pods keep their devices, so it can exceed ALLOC."),
+        ("PLUGIN", "The state of the pod that serves the resource, and for how long."),
+        ("REGISTRATION", "Whether the kubelet is connected to that plugin."),
+        ("SOCKET", "Its socket is present, stale or missing. ~ marks an inference; P observes it."),
+        ("PENDING", "Pods that the scheduler cannot place for lack of the resource."),
+        ("▼", "Allocatable devices that were seen to go and have not come back."),
+        ("⊘", "The node is cordoned."),
+    )
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "mark", "Mark the row; actions then work on all the marked rows"),
+    ]
+
+    def body(self) -> Iterable[Widget]:
+        *top, verdict = super().body()
+        return Totals(self.desk), *top, LeadersLine(self.desk), verdict
+
+    def hints(self) -> Hints:
+        marked = [("esc", f"unmark {len(self.table.marks)}")] if self.table.marks else []
+        return [*marked, *self.node_hints(), *super().hints()]
+
+    def version(self) -> object:
+        return self.session.diagnosis, self.session.diagnosis.ranking
+
+    def keys(self) -> list[Key]:
+        by_status: dict[str, list[Key]] = {status: [] for status in WORST_FIRST}
+        for key, row in self.session.diagnosis.devices.items():
+            by_status[row.status].append(key)
+        return [key for keys in by_status.values() for key in sorted(keys)]
+
+    def _row(self, key: Key) -> Device:
+        # Between two redraws, a row can go while its key is still in the table.
+        gone = Device(
+            node=key[0], resource=key[1], capacity=None, allocatable=None, in_use=None, status="unknown", verdict=""
+        )
+        return self.session.diagnosis.devices.get(key, gone)
+
+    def cells(self, key: Key) -> Sequence[Cell]:
+        session = self.session
+        cells = device_cells(self._row(key), session.now(), stale=session.diagnosis.held("node"))
+        node = session.state.get(Node, key[0])
+        if node and node.cordoned:
+            cells[1] = Cell(f"{key[0]} ⊘", cells[1].role)
+        return cells
+
+    def searchable(self, key: Key) -> str:
+        row = self._row(key)
+        code = row.finding.code if row.finding else ""
+        return " ".join((*key, row.status, row.plugin, row.plugin_state, row.registration, row.socket, code))
+
+    def sort_value(self, key: Key, column: int) -> tuple[float, str]:
+        row = self._row(key)
+        values = (
+            0,
+            row.node,
+            row.resource,
+            row.capacity,
+            row.allocatable,
+            row.in_use,
+            row.plugin_state,
+            row.registration,
+            row.socket,
+            -row.since,
+        )
+        value = values[column]
+        return (0, value) if isinstance(value, str) else (-1 if value is None else value, "")
+
+    def is_fault(self, key: Key) -> bool:
+        return self._row(key).status not in ("healthy", "info")
+
+    def explain(self, key: Key) -> Explanation:
+        row, node = self._row(key), self.session.state.get(Node, key[0])
+        finding = row.finding and self.session.diagnosis.finding(row.finding.id)
+        if finding and row.finding:
+            # The merged finding knows the starved pods, and this node's own knows its remedy.
+            finding = replace(finding, advice=row.finding.advice, action=row.finding.action)
+        before = "Last known, and now stale: " if self.session.diagnosis.held("node") else ""
+        after = " The node is cordoned." if node and node.cordoned else ""
+        return Explanation(f"{row.node} · {row.resource}", before + row.verdict + after, finding, "evidence")
+
+    def nothing(self) -> str:
+        source, nodes = self.session.state.sources.get("nodes"), len(self.session.state.all(Node))
+        if source.state == "syncing":
+            return "Reading the nodes…"
+        if source.state not in ("live", "stale"):
+            return f"Nodes are {source.state.replace('-', ' ')}, so nothing is known about devices. {source.detail}"
+        if not nodes:
+            return f"No node matches {self.session.selector}." if self.session.selector else "The cluster has no nodes."
+        return (
+            f"None of the {count(nodes, 'node')} has a device resource or a device plugin. If some should, check "
+            "the context above, and the plugin's DaemonSet on screen 4. `devconsole demo` shows an incident."
+        )
+
+    def target(self) -> Target:
+        self.table.pinned = True
+        if (key := self.table.selected) is None:
+            return Target()
+        keys, row = sorted(self.table.marks) or [key], self._row(key)
+        nodes, resources = (tuple(dict.fromkeys(names)) for names in zip(*keys, strict=True))
+        return Target(nodes, resources, row.plugin, row.profile)
+
+    def open(self, key: Key) -> None:
+        self.app.push_screen(NodePage(self.desk, *key))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "mark" or self.desk.replay is None  # in a replay, space plays and pauses
+
+    def action_mark(self) -> None:
+        if (key := self.table.selected) is not None:
+            self.table.marks ^= {key}
+            self.table.action_move(1)
+            self.redraw()

@@ -1,0 +1,97 @@
+"""Every leader election."""
+
+from collections.abc import Sequence
+
+from console.model.findings import Election
+from console.report.charts import gauge
+from console.report.marks import ELECTION_STATUS, MARKS, Cell, number
+from console.screens.base import Hints
+from console.screens.details import FindingPage
+from console.screens.listing import ListScreen
+from console.screens.node_keys import PodKeys, Target
+from console.text import age
+from console.widgets.columns import Column
+from console.widgets.verdict import Explanation
+
+MINUTES = 10
+
+
+class LeadersScreen(ListScreen[str], PodKeys):
+    TAB = "Leaders"
+    COLUMNS = (
+        Column(""),
+        Column("LOCK", least=23, keep_end=True),
+        Column("KIND", spare=4),
+        Column("STATE"),
+        Column("RENEWED"),
+        Column("CHANGES"),
+        Column("RESTARTS", "right", spare=1),
+        Column("HOLDER", least=18, keep_end=True, spare=2),
+        Column("NODE", least=10, keep_end=True, spare=3),
+    )
+    GUIDE = (
+        ("RENEWED", "The time since the last renewal, against the lock's duration. ~ if we did not see it happen."),
+        ("CHANGES", "Changes of leader in each of the last ten minutes, without clean handovers and rollouts."),
+        ("stale", "Nobody renews it, although a pod or the control plane should."),
+        ("flapping", "The leader keeps being lost."),
+        ("released", "Given up cleanly."),
+        ("abandoned", "Left behind by something that is gone. It harms nothing."),
+    )
+    _elections: dict[str, Election]
+
+    def keys(self) -> list[str]:
+        self._elections = {row.key: row for row in self.session.diagnosis.elections()}
+        return list(self._elections)
+
+    def cells(self, key: str) -> Sequence[Cell]:
+        row, now = self._elections[key], self.session.now()
+        mark, idle = MARKS[ELECTION_STATUS[row.state]], row.state in ("released", "abandoned")
+        quiet = now - row.renewed
+        renewed = f"{'' if row.renewal_seen else '~'}{age(quiet)}/{row.duration}s" if row.renewed else ""
+        per_minute = [sum(int((now - at) // 60) == ago for at in row.changes) for ago in reversed(range(MINUTES))]
+        cells = (
+            mark,
+            Cell(f"{row.namespace}/{row.name}"),
+            Cell(row.kind, "muted"),
+            Cell(row.state, mark.role),
+            Cell(
+                f"{' ' * 8 if idle else gauge(quiet / (row.duration or 1), 8)} {renewed:8}",
+                "text" if quiet < row.duration else mark.role,
+            ),
+            Cell(
+                "".join(str(min(9, changes)) if changes else "·" for changes in per_minute),
+                "degraded" if row.changes else "muted",
+            ),
+            Cell(number(row.restarts)),
+            Cell(row.pod.partition("/")[2] or row.holder),
+            Cell(row.node),
+        )
+        return [Cell(cell.text, "muted") for cell in cells] if idle else cells
+
+    def is_fault(self, key: str) -> bool:
+        return self._elections[key].finding is not None
+
+    def explain(self, key: str) -> Explanation:
+        row = self._elections[key]
+        where = f" on {row.node}" if row.node else ""
+        held = f" Held by {row.pod or row.holder}{where}." if row.holder and not row.finding else ""
+        return Explanation(row.key, row.verdict + held, row.finding, "the log lines" if row.finding else "")
+
+    def nothing(self) -> str:
+        source = self.session.state.sources.get("leases")
+        if source.state == "live":
+            return "There is no leader election to be seen. A managed control plane may keep its own out of sight."
+        return f"Leases are {source.state.replace('-', ' ')}. {source.detail}"
+
+    def hints(self) -> Hints:
+        return [("enter", "open"), ("l", "logs"), ("p", "previous log"), *super().hints()]
+
+    def target(self) -> Target:
+        key = self.table.selected
+        return Target(pod=self._elections[key].pod) if key else Target()
+
+    def open(self, key: str) -> None:
+        if finding := self._elections[key].finding:
+            self.app.push_screen(FindingPage(self.desk, finding))
+        else:
+            self.action_describe()

@@ -1,0 +1,167 @@
+"""A screen that is a table, with a filter above it and the selected row explained below."""
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from typing import ClassVar, Generic, TypeVar
+
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+from textual.widgets import Input
+
+from console.model.findings import Finding
+from console.report.marks import Cell
+from console.screens.base import ConsoleScreen, Hints
+from console.widgets.columns import Column
+from console.widgets.desk import Desk
+from console.widgets.table import Table
+from console.widgets.verdict import Explanation, VerdictBox
+
+K = TypeVar("K", bound=Hashable)
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+class ListScreen(ConsoleScreen, Generic[K]):
+    COLUMNS: ClassVar[Sequence[Column]]
+    AUTO_FOCUS = "Table"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("slash", "filter", "Filter the rows; ! before a word leaves it out"),
+        Binding("f", "faults", "Show only faults, or everything again"),
+        Binding("s", "sort", "Sort by the next column; a click on a title sorts too"),
+        Binding("i", "invert", "Turn the sort around"),
+    ]
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.table = Table[K](desk, self.COLUMNS, self.cells)
+        self.verdict = VerdictBox(desk, self._explanation)
+        self._filter = Input(
+            placeholder="filter: words to find, !words to leave out", compact=True, select_on_focus=False
+        )
+        self._filter.display = False
+        self._faults_only = False
+        self._arranged_for: object = None
+
+    def keys(self) -> list[K]:
+        """All the rows, in their natural order."""
+        raise NotImplementedError
+
+    def cells(self, key: K) -> Sequence[Cell]:
+        raise NotImplementedError
+
+    def explain(self, key: K) -> Explanation:
+        raise NotImplementedError
+
+    def nothing(self) -> str:
+        """What to say when there are no rows."""
+        raise NotImplementedError
+
+    def is_fault(self, key: K) -> bool:
+        raise NotImplementedError
+
+    def open(self, key: K) -> None:
+        raise NotImplementedError
+
+    def version(self) -> object:
+        """Changes when the rows must be arranged again."""
+        return self.session.revision
+
+    def searchable(self, key: K) -> str:
+        return " ".join(cell.text for cell in self.cells(key))
+
+    def sort_value(self, key: K, column: int) -> tuple[float, str]:
+        text = self.cells(key)[column].text
+        # Numbers, and ages such as "4m", sort by their value.
+        amount = re.match(r"([\d,]+)([smhd]?)(?:,|$)", text)
+        return int(amount[1].replace(",", "") or 0) * _SECONDS[amount[2]] if amount else -1, text
+
+    def body(self) -> Iterable[Widget]:
+        return self._filter, self.table, self.verdict
+
+    def hints(self) -> Hints:
+        return [("/", "filter"), ("f", "all rows" if self._faults_only else "faults"), ("s", "sort")]
+
+    def finding(self) -> Finding | None:
+        return self._explanation().finding
+
+    def redraw(self) -> None:
+        self._arrange()
+        self.table.redraw()
+        super().redraw()
+
+    def _arrange(self) -> None:
+        words, order = self._filter.value.lower().split(), self.table.sorted_by
+        # A filter or a sort reads the cells, which can change without the natural order changing.
+        state = (self.version(), words, order, self._faults_only, (words or order) and self.session.now() // 2)
+        if state == self._arranged_for:
+            return
+        self._arranged_for = state
+        keys = self.keys()
+        self.table.marks.intersection_update(keys if self.table.marks else ())
+        if self._faults_only:
+            keys = list(filter(self.is_fault, keys))
+        if words:
+            keys = [key for key in keys if _found(words, self.searchable(key).lower())]
+        if order:
+            keys.sort(key=lambda key: self.sort_value(key, order[0]), reverse=order[1])
+        self.table.show(keys)
+
+    def _explanation(self) -> Explanation:
+        self._arrange()
+        if (key := self.table.selected) is not None:
+            return self.explain(key)
+        if self._filter.value or self._faults_only:
+            return Explanation("", "No row gets through the filter. esc clears it.")
+        return Explanation("", self.nothing())
+
+    def on_table_moved(self) -> None:
+        self.verdict.redraw()
+
+    def on_table_opened(self) -> None:
+        self._arrange()
+        if (key := self.table.selected) is not None:
+            self.open(key)
+
+    def on_table_header_clicked(self, click: Table.HeaderClicked) -> None:
+        again = self.table.sorted_by == (click.column, False)
+        self.table.sorted_by = (click.column, again) if click.column > 0 else None
+        self.redraw()
+
+    def on_input_changed(self) -> None:
+        self.redraw()
+
+    def on_input_submitted(self) -> None:
+        self._filter.display = bool(self._filter.value)
+        self.table.focus()
+
+    def action_filter(self) -> None:
+        self._filter.display = True
+        self._filter.focus()
+
+    def action_faults(self) -> None:
+        self._faults_only = not self._faults_only
+        self.redraw()
+
+    def action_sort(self) -> None:
+        column = self.table.sorted_by[0] + 1 if self.table.sorted_by else 1
+        self.table.sorted_by = (column, False) if column < len(self.COLUMNS) else None
+        self.redraw()
+
+    def action_invert(self) -> None:
+        column, descending = self.table.sorted_by or (1, False)
+        self.table.sorted_by = column, not descending
+        self.redraw()
+
+    def action_back(self) -> None:
+        if self._filter.display or self._faults_only:
+            self._filter.value, self._filter.display, self._faults_only = "", False, False
+            self.table.focus()
+        elif self.table.marks:
+            self.table.marks.clear()
+        else:
+            super().action_back()
+        self.redraw()
+
+
+def _found(words: list[str], text: str) -> bool:
+    return all(word[1:] not in text if word.startswith("!") and word[1:] else word in text for word in words)

@@ -1,0 +1,147 @@
+"""The keys that work on nodes, wherever a screen has some in hand."""
+
+import asyncio
+from typing import ClassVar, NamedTuple
+
+from textual.app import App
+from textual.binding import Binding, BindingType
+
+from console.errors import ConsoleError
+from console.model.nodes import Node
+from console.model.workloads import Pod
+from console.planning.plan import DrainOptions, Plan, Request, Verb
+from console.profiles import profile_named
+from console.report.describe import describe_node, describe_pod
+from console.screens.base import ConsoleScreen, Hints
+from console.screens.pages import LogPage, TextPage
+from console.screens.plan import PlanDialog
+from console.text import listing
+from console.widgets.desk import Desk, Work
+
+
+class Target(NamedTuple):
+    nodes: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()
+    pod: str = ""
+    """The one whose log is meant."""
+    profile: str = ""
+
+
+class PodKeys(ConsoleScreen):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("l", "log(False)", "Follow the pod's log"),
+        Binding("p", "log(True)", "Show the log of its previous run"),
+        Binding("d", "describe", "Describe the pod and its node"),
+        Binding("y", "yaml", "Show the pod and its node as YAML"),
+    ]
+
+    def target(self) -> Target:
+        raise NotImplementedError
+
+    def _things(self) -> list[Node | Pod]:
+        target, state = self.target(), self.session.state
+        pod = state.get(Pod, target.pod)
+        node = state.get(Node, pod.node if pod else next(iter(target.nodes), ""))
+        if not (pod or node):
+            self.say("There is no pod or node here to show.")
+        return [thing for thing in (pod, node) if thing]
+
+    def action_log(self, previous: bool) -> None:
+        target = self.target()
+        if pod := self.session.state.get(Pod, target.pod):
+            profile = profile_named(self.session.profiles, target.profile)
+            self.app.push_screen(LogPage(self.desk, pod, profile, previous=previous))
+        else:
+            self.say("There is no pod here whose log could be read.")
+
+    def action_describe(self) -> None:
+        if things := self._things():
+            lines = [
+                line
+                for each in things
+                for line in (describe_pod(each) if isinstance(each, Pod) else describe_node(each))
+            ]
+            self.app.push_screen(TextPage(self.desk, listing([each.key for each in things]), lines))
+
+    def action_yaml(self) -> None:
+        if self.desk.live is None:
+            self.say("Whole objects are not kept in a recording or a dump. d describes what is.")
+        elif things := self._things():
+            self.run_worker(self._show_yaml(things), exclusive=True)
+
+    async def _show_yaml(self, things: list[Node | Pod]) -> None:
+        assert self.desk.live
+        try:
+            text = "---\n".join([await self.desk.live.yaml_of(thing) for thing in things])
+        except ConsoleError as error:
+            self.say(str(error))
+            return
+        if self.is_current:
+            self.app.push_screen(TextPage(self.desk, listing([thing.key for thing in things]), text.splitlines()))
+
+
+class NodeKeys(PodKeys):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("R", "act('restart')", "Restart the plugin's pod"),
+        Binding("S", "act('rescan')", "Make the plugin look for devices again"),
+        Binding("c", "act('cordon')", "Cordon"),
+        Binding("u", "act('uncordon')", "Uncordon"),
+        Binding("D", "act('drain')", "Drain, after a preview of each pod's fate"),
+        Binding("P", "act('probe')", "Probe the node's sockets with a short-lived pod"),
+        Binding("r", "hint", show=False),
+    ]
+
+    def node_hints(self) -> Hints:
+        writing = [
+            ("R", "restart"),
+            ("S", "rescan"),
+            ("c", "cordon"),
+            ("u", "uncordon"),
+            ("D", "drain"),
+            ("P", "probe"),
+        ]
+        return [*(writing if self.desk.can_write else ()), ("l", "logs")]
+
+    def action_hint(self) -> None:
+        self.say("r does nothing here, because it drains in k9s. R restarts the plugin, and D drains.")
+
+    def action_act(self, verb: Verb) -> None:
+        desk, app, target = self.desk, self.app, self.target()
+        busy = {node for work in desk.running if work.plan.request.verb != "probe" for node in work.plan.request.nodes}
+        if not desk.can_write:
+            self.say(
+                "This session is read-only." if desk.live else "Nothing can be changed from a recording or a dump."
+            )
+        elif not target.nodes:
+            self.say("There is no node here to act on.")
+        elif verb != "probe" and (clash := sorted(busy.intersection(target.nodes))):
+            self.say(f"An action is still running on {listing(clash)}. x cancels it.")
+        else:
+            # A node with devices always has a DaemonSet's pod, its plugin's, so a drain could never go without this.
+            request = Request(verb, target.nodes, target.resources, drain=DrainOptions(ignore_daemonsets=True))
+            app.push_screen(PlanDialog(desk, request), lambda plan: _start(app, desk, plan) if plan else None)
+
+
+def _start(app: App[object], desk: Desk, plan: Plan) -> None:
+    live = desk.live
+    assert live
+    assert live.executor
+    executor, work = live.executor, Work(plan)
+
+    async def ask_again(changed: Plan) -> bool:
+        answer = asyncio.get_running_loop().create_future()
+        dialog = PlanDialog(desk, changed.request, changed)
+        app.push_screen(dialog, lambda agreed: None if answer.done() else answer.set_result(agreed))
+        return await answer is not None
+
+    async def carry_out() -> None:
+        try:
+            await executor.carry_out(plan, ask_again, work.step)
+        except Exception:
+            desk.work.remove(work)  # the session reports it, and it must not be shown as verified
+            raise
+        finally:
+            work.ended = live.now()
+
+    desk.work.append(work)
+    work.task = live.spawn(carry_out())

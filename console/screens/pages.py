@@ -1,0 +1,115 @@
+"""Screens that are one long text."""
+
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
+from typing import ClassVar
+
+from rich.console import Group, RenderableType
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.widget import Widget
+from textual.widgets import RichLog, Static
+
+from console.errors import ConsoleError
+from console.model.inspections import LogExcerpt
+from console.model.workloads import Pod
+from console.pacing import Pace
+from console.profiles import Profile
+from console.report.marks import Cell
+from console.screens.base import ConsoleScreen, Hints
+from console.text import scrub
+from console.theme import Role
+from console.widgets.desk import Desk
+
+MOST_LOG_LINES = 5000
+_VIM_KEYS: list[BindingType] = [
+    Binding("j", "scroll_down", show=False),
+    Binding("k", "scroll_up", show=False),
+    Binding("g", "scroll_home", show=False),
+    Binding("G", "scroll_end", show=False),
+]
+
+
+class Scroll(VerticalScroll):
+    BINDINGS: ClassVar[list[BindingType]] = _VIM_KEYS
+
+
+class LogLines(RichLog):
+    BINDINGS: ClassVar[list[BindingType]] = _VIM_KEYS
+
+
+class Page(ConsoleScreen):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._text = Static(markup=False)
+        self._drawn_for: object = None
+
+    def content(self) -> RenderableType:
+        raise NotImplementedError
+
+    def body(self) -> Iterable[Widget]:
+        return [Scroll(self._text)]
+
+    def redraw(self) -> None:
+        # A page is laid out whole, so once a second is as often as it is worth.
+        state = int(self.session.now()), self.size, self.desk.palette, self.desk.replay and self.session.revision
+        if state != self._drawn_for:
+            self._drawn_for = state
+            self._text.update(self.content())
+        super().redraw()
+
+
+class TextPage(Page):
+    def __init__(self, desk: Desk, title: str, lines: Iterable[str]) -> None:
+        super().__init__(desk)
+        self._content = Group(desk.text(Cell(title, "accent"), bold=True), *map(desk.text, lines))
+
+    def content(self) -> RenderableType:
+        return self._content
+
+
+class LogPage(ConsoleScreen):
+    GUIDE = (("!", "A line that the plugin's profile knows, with its meaning below it."),)
+
+    def __init__(self, desk: Desk, pod: Pod, profile: Profile, *, previous: bool) -> None:
+        super().__init__(desk)
+        self._pod, self._profile, self._previous = pod, profile, previous
+        self._lines = LogLines(max_lines=MOST_LOG_LINES, wrap=True, min_width=40, auto_scroll=False)
+
+    def body(self) -> Iterable[Widget]:
+        return [self._lines]
+
+    def hints(self) -> Hints:
+        return [("esc", "back"), ("G", "follow")]
+
+    def on_mount(self) -> None:
+        self._lines.anchor()  # it follows the end until the user scrolls away
+        live, pod = self.desk.live, self._pod
+        if live:
+            if self._previous:
+                self._write(f"── the previous run of {pod.key} ──")
+            self.run_worker(self._follow(live.log_of(pod, previous=self._previous)))
+            return
+        excerpt = self.session.state.get(LogExcerpt, pod.key)
+        saved = (excerpt.previous if self._previous else excerpt.current) if excerpt else ()
+        self._write(f"── {pod.key}: {'the telling lines that were kept' if saved else 'no such log was kept'} ──")
+        for line in saved:
+            self._write(line)
+
+    async def _follow(self, log: AsyncGenerator[str, None]) -> None:
+        pace = Pace()
+        try:
+            async with aclosing(log):
+                async for line in log:
+                    self._write(line)
+                    if pace.due:
+                        await pace.pause()
+        except ConsoleError as error:
+            self._write(f"The log cannot be read: {error}", "failed")
+
+    def _write(self, line: str, role: Role = "text") -> None:
+        sign, lines = self._profile.sign(line), self._lines
+        cell = Cell(f"! {line}", "degraded") if sign else Cell(line, "accent" if line.startswith("── ") else role)
+        lines.write(self.desk.text(cell._replace(text=scrub(cell.text[:4000]))))
+        if sign:
+            lines.write(self.desk.text(Cell(f"  {sign.meaning}", "muted")))

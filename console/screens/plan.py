@@ -1,0 +1,126 @@
+"""Showing a plan, and getting the yes."""
+
+from typing import ClassVar
+
+from msgspec.structs import replace
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Button, Input, Static
+
+from console.errors import ConsoleError
+from console.planning.plan import Plan, Request
+from console.report.marks import Cell
+from console.screens.dialogs import BUTTON_KEYS, frame
+from console.text import clean, listing
+from console.theme import Role
+from console.widgets.desk import Desk
+
+MOST_LINES = 100
+_ROLES: dict[str, Role] = {"Refused": "failed", "Risks": "degraded"}
+_DRAIN_SWITCHES = {"force": "force", "delete_emptydir_data": "lose emptyDir", "devices_only": "devices only"}
+
+
+class PlanDialog(ModalScreen[Plan | None]):
+    """Its target is fixed when it opens, whatever the table does behind it."""
+
+    AUTO_FOCUS = "#cancel"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss(None)", show=False),
+        Binding("down,j", "scroll(1)", show=False),
+        Binding("up,k", "scroll(-1)", show=False),
+        Binding("pagedown", "scroll(10)", show=False),
+        Binding("pageup", "scroll(-10)", show=False),
+        *BUTTON_KEYS,
+    ]
+
+    def __init__(self, desk: Desk, request: Request, changed: Plan | None = None) -> None:
+        """`changed` is a plan that no longer matches the one that had a yes."""
+        super().__init__()
+        self._desk, self._request, self._changed = desk, request, changed
+        self.plan: Plan | None = None
+        self._text = Static(markup=False)
+        self._scroll = VerticalScroll(self._text, can_focus=False)
+        self._typed = Input(placeholder=clean(f"type {desk.session.context} to go ahead"), compact=True)
+        self._confirm = Button(request.verb.capitalize(), id="confirm", compact=True, disabled=True)
+
+    def compose(self) -> ComposeResult:
+        request = self._request
+        with frame(f"{request.verb.capitalize()} {listing(request.nodes, 2)} in {self._desk.session.context}") as box:
+            box.border_subtitle = "tab chooses · enter presses · esc cancels"
+            yield self._scroll
+            with Horizontal(classes="buttons"):
+                yield Button("Cancel", id="cancel", compact=True)
+                yield self._confirm
+                for name, label in _DRAIN_SWITCHES.items() if request.verb == "drain" and not self._changed else ():
+                    yield Button(_switch(label, on=False), name=name, compact=True)
+            yield self._typed
+
+    def on_mount(self) -> None:
+        if self._changed:
+            self._show(self._changed)
+        else:
+            self._replan()
+
+    def _replan(self) -> None:
+        self.plan, self._confirm.disabled, self._typed.display = None, True, False
+        self._text.update(self._desk.text(Cell("Reading the cluster afresh…", "muted")))
+        self.run_worker(self._make_plan(), exclusive=True)
+
+    async def _make_plan(self) -> None:
+        assert self._desk.live
+        try:
+            self._show(await self._desk.live.planner.plan(self._request))
+        except ConsoleError as error:
+            self._text.update(self._desk.text(Cell(f"No plan can be made: {error}", "failed")))
+
+    def _show(self, plan: Plan) -> None:
+        text = self._desk.text
+        parts: list[RenderableType] = [text(Cell(f"Context {plan.context}, as {plan.actor}", "muted"))]
+        if self._changed:
+            parts.insert(0, text(Cell("The plan has changed since you agreed to it.", "degraded"), bold=True))
+        for heading, lines in plan.sections():
+            parts.append(text(Cell(heading, _ROLES.get(heading, "accent")), bold=True))
+            more = [f"and {len(lines) - MOST_LINES} more; --dry-run prints them all"] if lines[MOST_LINES:] else []
+            parts += [Padding(text(line), (0, 0, 0, 2)) for line in (*lines[:MOST_LINES], *more)]
+        self._text.update(Group(*parts))
+        # A few refused nodes need not hold up the rest, but a drain is all or nothing.
+        self.plan = None if plan.refusals and plan.request.verb == "drain" else plan.without_refusals()
+        if self.plan and plan.refusals:
+            self._confirm.label = f"{plan.request.verb.capitalize()} the other {len(self.plan.request.nodes)}"
+        self._typed.display = bool(self.plan and plan.sweeping)
+        self._allow()
+
+    def _allow(self) -> None:
+        plan = self.plan
+        self._confirm.disabled = plan is None or (bool(plan.sweeping) and self._typed.value != plan.context)
+
+    def on_input_changed(self) -> None:
+        self._allow()
+
+    def on_input_submitted(self) -> None:
+        self._confirm.press()
+
+    def on_button_pressed(self, pressed: Button.Pressed) -> None:
+        if name := pressed.button.name:
+            on = not getattr(self._request.drain, name)
+            pressed.button.label = _switch(_DRAIN_SWITCHES[name], on=on)
+            self._request = replace(self._request, drain=replace(self._request.drain, **{name: on}))
+            self._replan()
+        elif self.is_current:  # a second press can arrive before the dialog has closed
+            self.dismiss(self.plan if pressed.button is self._confirm else None)
+
+    def on_resize(self) -> None:
+        self._scroll.styles.max_height = max(3, self.size.height - 6)
+
+    def action_scroll(self, lines: int) -> None:
+        self._scroll.scroll_relative(y=lines, animate=False)
+
+
+def _switch(label: str, *, on: bool) -> Content:
+    """Textual's checkbox shows its state by colour alone."""
+    return Content(f"[{'x' if on else ' '}] {label}")

@@ -1,0 +1,84 @@
+"""What happened, what was shown and what was done, newest first."""
+
+from collections.abc import Sequence
+
+from console.model.observations import ActionStep, FindingChange, Moment
+from console.report.marks import Cell
+from console.report.story import Line, is_landmark, line_of
+from console.screens.base import Hints
+from console.screens.details import FindingPage
+from console.screens.listing import ListScreen
+from console.screens.pages import TextPage
+from console.text import moment, timestamp
+from console.widgets.columns import Column
+from console.widgets.desk import Desk
+from console.widgets.verdict import Explanation
+
+
+class TimelineScreen(ListScreen[int]):
+    """Moments have no keys of their own, so each goes by its identity."""
+
+    TAB = "Timeline"
+    COLUMNS = (
+        Column(""),
+        Column("TIME"),
+        Column("KIND", spare=1),
+        Column("NODE", least=11, keep_end=True),
+        Column("WHAT", least=40),
+    )
+    GUIDE = (
+        ("~", "Reconstructed from the cluster's own times: it happened before the console was watching."),
+        ("·", "In a replay: this has not happened yet."),
+        ("gap", "A time for which there is no record."),
+        ("faults", "Here, f leaves only findings, actions and notes."),
+    )
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._moments: dict[int, tuple[Moment, Line]] = {}
+
+    def version(self) -> object:
+        timeline = self.session.timeline
+        return len(timeline), timeline[-1] if timeline else None
+
+    def keys(self) -> list[int]:
+        known = self._moments
+        self._moments = {id(each): known.get(id(each)) or (each, line_of(each)) for each in self.session.timeline}
+        return sorted(self._moments, key=lambda key: self._moments[key][1].at)[::-1]
+
+    def cells(self, key: int) -> Sequence[Cell]:
+        (each, line), now = self._moments[key], self.session.now()
+        cells = (
+            Cell("~" if line.reconstructed else " ", "muted"),
+            Cell(moment(line.at, now), "muted"),
+            Cell(line.kind, line.role),
+            Cell(line.node),
+            Cell(line.text, line.role),
+        )
+        return [Cell("·", "stale"), *(Cell(cell.text, "stale") for cell in cells[1:])] if each.at > now else cells
+
+    def is_fault(self, key: int) -> bool:
+        return is_landmark(self._moments[key][0])
+
+    def explain(self, key: int) -> Explanation:
+        each, line = self._moments[key]
+        source = " (reconstructed)" if line.reconstructed else ""
+        has_more = isinstance(each.story, FindingChange) or (isinstance(each.story, ActionStep) and each.story.lines)
+        more = "what was kept" if has_more else "go there" if self.desk.replay else ""
+        return Explanation(f"{timestamp(line.at)}{source} {line.node}".strip(), line.text, more=more)
+
+    def nothing(self) -> str:
+        return "Nothing has changed yet. Changes, findings, actions and notes appear here."
+
+    def hints(self) -> Hints:
+        return [("enter", "open"), *super().hints()]
+
+    def open(self, key: int) -> None:
+        each, line = self._moments[key]
+        if replay := self.desk.replay:
+            replay.playing = False
+            replay.seek(each.at)
+        if isinstance(each.story, FindingChange):
+            self.app.push_screen(FindingPage(self.desk, each.story.finding, as_shown=True))
+        elif isinstance(each.story, ActionStep) and each.story.lines:
+            self.app.push_screen(TextPage(self.desk, line.text, each.story.lines))

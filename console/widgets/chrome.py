@@ -1,0 +1,139 @@
+"""The lines around every screen: where we are, what we cannot see, what is running, and the keys."""
+
+from collections.abc import Callable, Sequence
+
+from rich.text import Text
+
+from console.model.nodes import Node
+from console.model.workloads import Pod
+from console.report.marks import MARKS, Cell
+from console.report.sight import blind_spots, loading, stale_sources
+from console.text import age, clock, count, listing
+from console.widgets.desk import Desk, Work
+from console.widgets.readout import Clickable, Readout
+
+TABS = ("Devices", "Findings", "Leaders", "Operators", "Timeline")
+LINGER = 30
+"""How long a success stays on screen. A failure stays until it is dismissed."""
+
+
+class StatusLine(Readout):
+    def lines(self) -> list[Text]:
+        desk, session = self.desk, self.desk.session
+        right = Text("  ").join(desk.text(cell) for cell in self._facts())
+        name = desk.text(session.context, bold=True)
+        badge = (
+            Text() if session.mode == "live" else desk.text(Cell(f" {session.mode.upper()} ", "degraded"), bold=True)
+        )
+        badge.stylize("reverse")
+        extras = [
+            desk.text(Cell(text, "muted")) for text in (session.selector and f"-l {session.selector}", session.version)
+        ]
+        room = self.width - right.cell_len - 1
+        # The context's name matters most: it says which cluster a key would change.
+        parts = [desk.text(Cell("devconsole", "accent"), bold=True), badge, name, *extras]
+        for spare in (parts[-1], parts[0], parts[-2]):
+            if Text("  ").join(filter(None, parts)).cell_len > room:
+                parts = [part for part in parts if part is not spare]
+        left = Text("  ").join(filter(None, parts))
+        if left.cell_len > room:
+            left = Text("…") + left[-max(1, room - 1) :]
+        left.truncate(max(0, room), pad=True)
+        return [left + Text(" ") + right]
+
+    def _facts(self) -> list[Cell]:
+        desk, session = self.desk, self.desk.session
+        now, facts = session.now(), []
+        if stale := stale_sources(session):
+            facts.append(Cell(f"✖ stale {age(now - min(source.since for source in stale))}", "failed"))
+        elif loading(session):
+            facts.append(Cell("◌ loading", "unknown"))
+        elif desk.live:
+            blind = session.state.sources.get("nodes").state != "live"
+            facts.append(Cell("? no data", "unknown") if blind else Cell("● live", "healthy"))
+        if recorder := session.recorder:
+            minutes, seconds = divmod(int(now - recorder.started), 60)
+            facts.append(
+                Cell("✖ rec", "failed") if recorder.error else Cell(f"● rec {minutes:02}:{seconds:02}", "muted")
+            )
+        elif desk.live:
+            facts.append(Cell("○ no rec", "muted"))
+        facts.append(Cell("read-write", "degraded") if desk.can_write else Cell("read-only", "muted"))
+        return [*facts, Cell(clock(now))]
+
+
+class Tabs(Clickable):
+    def __init__(self, desk: Desk, current: str) -> None:
+        super().__init__(desk)
+        self._current = current
+
+    def lines(self) -> list[Text]:
+        desk, tabs = self.desk, []
+        alarms = [finding for finding in desk.session.diagnosis.findings() if finding.alarming]
+        for number, title in enumerate(TABS, 1):
+            active = title == self._current
+            label = desk.text(Cell(title, "accent" if active else "text"), bold=active)
+            label.stylize("underline" if active else "")
+            tab = desk.text(Cell(f"{number} ", "muted")) + label
+            if title == "Findings" and alarms:
+                mark = MARKS[alarms[0].severity]
+                tab += desk.text(Cell(f" {mark.text}{len(alarms)}", mark.role))
+            tabs.append((str(number), tab))
+        return [self.joined(tabs, 3)]
+
+
+class Banner(Readout):
+    DEFAULT_CLASSES = "wraps"
+
+    def lines(self) -> list[Text]:
+        session = self.desk.session
+        cells = [Cell(f"▲ {line}", "degraded") for line in blind_spots(session)]
+        if session.recorder and session.recorder.error:
+            cells.insert(0, Cell(f"✖ Not recording: {session.recorder.error}. It resumes when it can.", "failed"))
+        if session.troubles:
+            others = f" (and {len(session.troubles) - 1} more)" if len(session.troubles) > 1 else ""
+            cells.append(Cell(f"▲ {session.troubles[-1]}{others}  esc dismisses", "degraded"))
+        if waiting := [name for name in loading(session) if name in ("nodes", "pods")]:
+            so_far = f"{count(len(session.state.all(Node)), 'node')} and {count(len(session.state.all(Pod)), 'pod')}"
+            cells.append(Cell(f"◌ Loading {listing(waiting)}: {so_far} so far", "unknown"))
+        return [self.desk.text(cell) for cell in cells]
+
+
+class WorkLines(Readout):
+    DEFAULT_CLASSES = "wraps"
+
+    def lines(self) -> list[Text]:
+        desk, now = self.desk, self.desk.session.now()
+        desk.work[:] = [work for work in desk.work if not work.ended or work.failure or now < work.ended + LINGER]
+        return [self._line(work) for work in desk.work[-2:]]
+
+    def _line(self, work: Work) -> Text:
+        nodes, step = work.plan.request.nodes, work.failure or work.latest
+        tally = f" ({len(work.verified)} of {len(nodes)} verified)" if len(nodes) > 1 else ""
+        if not work.ended:
+            lead, hint = Cell(f"◌ {work.plan.title}{tally}: ", "accent"), "  x cancels"
+        elif work.failure:
+            lead, hint = Cell(f"✖ {work.plan.title} {work.failure.outcome}{tally}: ", "failed"), "  esc dismisses"
+        else:
+            lead, hint = Cell(f"✔ {work.plan.title} verified{tally}: ", "healthy"), ""
+        said = "checking the plan again" if step is None or step.stage == "intent" else step.text
+        where = f"{listing(step.nodes, 1)}: " if step and tally and step.stage != "intent" else ""
+        return self.desk.text(lead, where, said, Cell(hint, "muted"))
+
+
+class KeyBar(Clickable):
+    """Keys that do not fit are left out, from the end. Help always stays."""
+
+    def __init__(self, desk: Desk, hints: Callable[[], Sequence[tuple[str, str]]]) -> None:
+        super().__init__(desk)
+        self._hints = hints
+
+    def lines(self) -> list[Text]:
+        def hint(key: str, label: str) -> tuple[str, Text]:
+            pressed = {"?": "question_mark", "/": "slash", "esc": "escape"}.get(key, key)
+            return pressed, self.desk.text(Cell(key, "accent"), bold=True) + self.desk.text(f" {label}")
+
+        hints, last = [hint(*each) for each in self._hints()], hint("?", "help")
+        while hints and self.joined([*hints, last], 2).cell_len > self.width:
+            hints.pop()
+        return [self.joined([*hints, last], 2)]

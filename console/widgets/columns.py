@@ -1,0 +1,49 @@
+"""Fitting a table's columns to the terminal."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from rich.cells import cell_len, set_cell_size
+
+GAP = 2
+
+
+class Column(NamedTuple):
+    title: str
+    align: Literal["left", "right"] = "left"
+    least: int = 0
+    """How narrow it may be made. 0 means that it is never cut."""
+    keep_end: bool = False
+    """Names differ at their ends, so those are cut at the front."""
+    spare: int = 0
+    """When cutting is not enough, columns are dropped, the highest of these first."""
+
+
+def fit(columns: Sequence[Column], natural: Sequence[int], room: int) -> tuple[list[int], int]:
+    """The width of each column, with 0 for one that is dropped, and the gap between them."""
+    widths = list(natural)
+
+    def needed(sizes: Sequence[int], gap: int) -> int:
+        return sum(size + gap for size in sizes if size) - gap
+
+    def narrowest() -> list[int]:
+        return [min(width, column.least or width) for column, width in zip(columns, widths, strict=True)]
+
+    for index in sorted(range(len(columns)), key=lambda index: -columns[index].spare):
+        if columns[index].spare and needed(narrowest(), 1) > room:
+            widths[index] = 0
+    gap, floors = GAP if needed(narrowest(), GAP) <= room - 8 or needed(widths, GAP) <= room else 1, narrowest()
+    for _ in range(needed(widths, gap) - room):
+        widest = max(range(len(widths)), key=lambda index: widths[index] - floors[index])
+        widths[widest] = max(floors[widest], widths[widest] - 1)
+    return widths, gap
+
+
+def fitted(text: str, column: Column, width: int) -> str:
+    size = cell_len(text)
+    if size <= width:
+        padding = " " * (width - size)
+        return padding + text if column.align == "right" else text + padding
+    if column.keep_end:
+        return "…" + set_cell_size(text[::-1], width - 1)[::-1]
+    return set_cell_size(text, width - 1) + "…"

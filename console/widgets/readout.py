@@ -1,0 +1,49 @@
+"""Text that is drawn from the session, and repainted only when it differs."""
+
+from rich.text import Text
+from textual import events
+from textual.widgets import Static
+
+from console.widgets.desk import Desk
+
+
+class Readout(Static):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(markup=False)
+        self.desk = desk
+        self._shown: list[Text] | None = None
+
+    def lines(self) -> list[Text]:
+        raise NotImplementedError
+
+    def redraw(self) -> None:
+        lines = self.lines()
+        if lines != self._shown:
+            # Laying the screen out again is the costly part, and is needed only if the height can change.
+            resized = self._shown is None or len(lines) != len(self._shown) or self.has_class("wraps")
+            self._shown, self.display = lines, bool(lines)
+            self.update(Text("\n").join(lines), layout=resized)
+
+    @property
+    def width(self) -> int:
+        return self.screen.size.width - 2
+
+
+class Clickable(Readout):
+    """One line, parts of which stand for keys."""
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._keys: list[tuple[int, str]] = []
+
+    def joined(self, parts: list[tuple[str, Text]], gap: int) -> Text:
+        line, self._keys = Text(), []
+        for key, text in parts:
+            line += text + Text(" " * gap)
+            self._keys.append((line.cell_len, key))
+        line.rstrip()
+        return line
+
+    def on_click(self, event: events.Click) -> None:
+        if key := next((key for end, key in self._keys if event.x <= end), None):
+            self.app.simulate_key(key)

@@ -1,0 +1,50 @@
+"""Where a replay is, among the moments that matter."""
+
+from rich.text import Text
+from textual import events
+
+from console.model.observations import ActionStep, FindingChange
+from console.replay import ReplaySession
+from console.report.marks import Cell
+from console.report.story import is_landmark, line_of
+from console.text import clock
+from console.widgets.desk import Desk
+from console.widgets.readout import Readout
+
+_LEAD = len("▶ 300x 00:00:00Z ")
+_TAIL = len(" 00:00:00Z")
+
+
+class Scrubber(Readout):
+    def __init__(self, desk: Desk, replay: ReplaySession) -> None:
+        super().__init__(desk)
+        self._replay = replay
+        self._start, self._end = replay.recording.header.started, replay.recording.ended
+        self._landmarks = list(filter(is_landmark, replay.timeline))
+
+    @property
+    def _slots(self) -> int:
+        return max(2, self.width - _LEAD - _TAIL)
+
+    def _slot(self, at: float) -> int:
+        share = (at - self._start) / max(self._end - self._start, 0.001)
+        return round(min(1, max(0, share)) * (self._slots - 1))
+
+    def lines(self) -> list[Text]:
+        replay, head = self._replay, self._slot(self._replay.target)
+        track = [Cell("━", "accent")] * head + [Cell("─", "muted")] * (self._slots - head)
+        for moment in self._landmarks:
+            sign = {FindingChange: "▲", ActionStep: "◆"}.get(type(moment.story), "■")
+            track[self._slot(moment.at)] = Cell(sign, line_of(moment).role)
+        track[head] = Cell("●", "text")
+        lead = Cell(f"{'▶' if replay.playing else '‖'} {replay.speed:>3g}x ", "accent")
+        return [
+            self.desk.text(lead, Cell(f"{clock(self._start)} ", "muted"), *track, Cell(f" {clock(self._end)}", "muted"))
+        ]
+
+    def on_click(self, event: events.Click) -> None:
+        slot = event.x - 1 - _LEAD
+        if slot < 0:
+            self.app.simulate_key("space")
+        else:
+            self._replay.seek(self._start + (self._end - self._start) * slot / (self._slots - 1))

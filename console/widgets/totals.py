@@ -1,0 +1,96 @@
+"""The fleet's totals for each resource."""
+
+from rich.text import Text
+
+from console.model.findings import WORST_FIRST
+from console.report.charts import Trend, fleet_trends
+from console.report.marks import Cell, number
+from console.widgets.columns import Column, fit, fitted
+from console.widgets.desk import Desk
+from console.widgets.readout import Readout
+
+SLOTS = 12
+COLUMNS = (
+    Column("RESOURCE", least=14, keep_end=True),
+    Column("NODES", "right"),
+    Column("CAPACITY", "right", spare=1),
+    Column("ALLOC", "right"),
+    Column("IN USE", "right"),
+    Column("PENDING", "right"),
+    Column("LAST 15 MIN", spare=2),
+    Column(""),
+)
+
+
+class Totals(Readout):
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self._trends: dict[str, Trend] = {}
+        self._trends_for: object = None
+
+    def lines(self) -> list[Text]:
+        session = self.desk.session
+        totals = session.diagnosis.totals
+        if not totals:
+            return []
+        self._update_trends()
+        worst = {
+            resource: each.severity
+            for each in reversed(session.diagnosis.findings())
+            if each.alarming
+            for resource in each.resources
+        }
+        ranked = sorted(
+            totals, key=lambda name: (WORST_FIRST[worst.get(name, "healthy")], not totals[name].capacity, name)
+        )
+        room = max(3, self.screen.size.height // 7)
+        rows = [[Cell(column.title, "muted") for column in COLUMNS], *map(self._cells, ranked[:room])]
+        if len(ranked) > room:
+            rows[0][0] = Cell(f"RESOURCE ({room} of {len(ranked)})", "muted")
+        natural = [max(len(row[index].text) for row in rows) for index in range(len(COLUMNS))]
+        widths, gap = fit(COLUMNS, natural, self.width)
+        lines = [
+            self.desk.text(
+                *(
+                    Cell(fitted(cell.text, column, width) + " " * gap, cell.role)
+                    for cell, column, width in zip(row, COLUMNS, widths, strict=True)
+                    if width
+                ),
+                bold=row is rows[0],
+            )
+            for row in rows
+        ]
+        for line in lines:
+            line.rstrip()
+        return lines
+
+    def _cells(self, resource: str) -> list[Cell]:
+        session = self.desk.session
+        total, sources = session.diagnosis.totals[resource], session.state.sources
+        pods_known, plugin = sources.covers("pods"), "/" in resource
+        in_use = total.in_use if sources.covers("pods" if plugin else "resourceclaims") else None
+        pending = session.state.waiting_for.size(resource) if pods_known and plugin else None
+        trend, lost = self._trends.get(resource, Trend("", 0))
+        cells = [
+            Cell(resource),
+            Cell(number(total.nodes)),
+            Cell(number(total.capacity)),
+            Cell(number(total.allocatable), "degraded" if total.allocatable < total.capacity else "text"),
+            Cell(number(in_use, "?"), "unknown" if in_use is None else "text"),
+            Cell(number(pending, "?"), "unknown" if pending is None else "degraded" if pending else "text"),
+            Cell(trend, "accent"),
+            Cell(f"▼ {lost:,}" if lost else "", "failed"),
+        ]
+        return [Cell(cell.text, "stale") for cell in cells] if session.diagnosis.held("node") else cells
+
+    def _update_trends(self) -> None:
+        """This walks every row, so it is done only when a count has changed or the chart has moved on."""
+        session = self.desk.session
+        now, totals = session.now(), session.diagnosis.totals
+        inputs = (now // 10, session.diagnosis, [total.allocatable for total in totals.values()])
+        if inputs == self._trends_for or session.state.sources.any_in("syncing", ("nodes",)):
+            return
+        self._trends_for = inputs
+        self._trends = fleet_trends(
+            session.state, {name: total.allocatable for name, total in totals.items()}, now, SLOTS
+        )

@@ -1,0 +1,41 @@
+"""The selected row, in plain words."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rich.text import Text
+from textual.content import Content
+
+from console.model.findings import Finding
+from console.report.finding import KEYS, starving
+from console.report.marks import Cell
+from console.text import clean
+from console.widgets.desk import Desk
+from console.widgets.readout import Readout
+
+
+class Explanation(NamedTuple):
+    title: str
+    text: str
+    finding: Finding | None = None
+    more: str = ""
+    """What Enter shows."""
+
+
+class VerdictBox(Readout):
+    def __init__(self, desk: Desk, explain: Callable[[], Explanation]) -> None:
+        super().__init__(desk)
+        self._explain = explain
+        self._titles = "", ""
+
+    def lines(self) -> list[Text]:
+        title, text, finding, more = self._explain()
+        # The key is in the border, where a long verdict cannot push it out of sight.
+        key = KEYS[finding.action] if finding and finding.action and self.desk.can_write else ""
+        titles = clean(title), " · ".join(filter(None, (key, more and f"enter: {more}")))
+        if titles != self._titles:
+            self._titles = titles
+            self.border_title, self.border_subtitle = Content(titles[0]), Content(titles[1])
+        if finding is None:
+            return [self.desk.text(text)]
+        return [self.desk.text(f"{text} {starving(finding)}"), self.desk.text(Cell("Next: ", "accent"), finding.advice)]
