@@ -1,0 +1,195 @@
+"""The objects of a dump, as the records that a live session would have made of them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import PurePosixPath
+
+import msgspec
+from msgspec.structs import replace
+
+from console.model.locks import Endpoints, Lease
+from console.model.nodes import Event
+from console.model.observations import Stored
+from console.model.operators import CustomResourceDefinition, EndpointSlice, Instance, Namespace
+from console.model.workloads import Pod
+from console.sources.dump.clocks import Clocks
+from console.sources.dump.coverage import Batch, Coverage
+from console.sources.dump.wire import Definition, Document, Head, HeadMeta, Label, WireAddresses
+from console.sources.kinds import KINDS, UNREADABLE, Kind, any_kind
+from console.sources.wire.meta import seconds
+
+_BY_NAME = {kind.kind: kind for kind in KINDS}
+_BY_PLURAL = {kind.plural: kind for kind in KINDS}
+_EVENT_FIELDS = [set(kind.fields.split(",")) for kind in KINDS if kind.kind == "Event"]
+_HEAD = msgspec.json.Decoder(Head)
+
+
+class Inventory:
+    def __init__(self, complain: Callable[[str], None]) -> None:
+        self.coverage, self.clocks = Coverage(), Clocks()
+        self.found = False
+        """Whether there was any object that the console has a use for."""
+        self._complain = complain
+        self._records: dict[tuple[type, str], tuple[tuple[float, int], Stored]] = {}
+        self._addresses: dict[str, EndpointSlice] = {}
+        self._resources: dict[tuple[str, str], str] = {}
+        """By group and kind, as the CRDs say."""
+
+    def read(self, name: PurePosixPath, documents: Iterable[msgspec.Raw], *, intact: bool) -> None:
+        loose: list[msgspec.Raw] = []
+        for raw in documents:
+            try:
+                document = msgspec.json.decode(raw, type=Document | list[msgspec.Raw] | None)
+            except UNREADABLE:
+                document = Document()
+            if isinstance(document, list):  # as `jq .items` leaves it
+                self._read_list(name, Document(items=document))
+            elif document and (document.items is not None or document.kind.endswith("List")):
+                self._read_list(name, document)
+            elif document:
+                loose.append(raw)
+        # Several in a file are a list that was taken apart. must-gather takes apart those of the whole cluster.
+        whole = intact and (len(loose) > 1 or "cluster-scoped-resources" in name.parts)
+        self._read_items(name, loose, Document(), Batch(str(name), whole))
+
+    def _read_list(self, name: PurePosixPath, document: Document) -> None:
+        kind = document.kind.removesuffix("List")
+        batch = Batch(str(name), whole=not (document.metadata and document.metadata.token), exact=bool(kind))
+        if document.items:
+            self._read_items(name, document.items, replace(document, kind=kind), batch)
+        elif known := _known(document.api_version, kind):
+            if known.namespaced and name.stem == known.plural:
+                batch.namespaces.update(_namespace_in(name))
+            self._note(known.kind, batch)
+
+    def _read_items(self, name: PurePosixPath, items: list[msgspec.Raw], of: Document, like: Batch) -> None:
+        # The server leaves the kind out of a list's items.
+        named = _BY_PLURAL.get(name.stem)
+        usual_kind, usual_version = (of.kind, of.api_version) if of.kind else (named.kind if named else "", "")
+        batches: dict[str, Batch] = {}
+        for raw in items:
+            try:
+                head = _HEAD.decode(raw)
+                meta = head.metadata
+                kind, record = self._take(head.api_version or usual_version, head.kind or usual_kind, meta, raw)
+            except UNREADABLE as error:
+                self._reject(name, raw, usual_kind, error)
+                continue
+            if kind:
+                if kind.kind not in batches:
+                    batches[kind.kind] = Batch(like.origin, like.whole, like.exact)
+                _add(batches[kind.kind], record, meta)
+        for kind_name, batch in batches.items():
+            self._note(kind_name, batch)
+
+    def _note(self, kind: str, batch: Batch) -> None:
+        self.coverage.batches[kind].append(batch)
+        self.coverage.namespaces |= batch.namespaces - {""}
+
+    def _take(self, version: str, kind: str, meta: HeadMeta, raw: msgspec.Raw) -> tuple[Kind | None, Stored | None]:
+        known = _known(version, kind)
+        if known and not meta.name:
+            raise ValueError("it has no name")
+        if kind in ("", "Secret") or not meta.name:
+            return None, None
+        record = known.read(raw) if known else None
+        if record:
+            self.clocks.read(record, raw)
+            self._read_more(record, raw)
+            if _is_watched(record):
+                self._keep(record, meta)
+        # Namespaces and CRDs have records of their own that say they are being deleted.
+        if not known or (meta.deletion_timestamp and not isinstance(record, Namespace | CustomResourceDefinition)):
+            self._keep(_unknown(version, kind).read(raw), meta)
+        self.clocks.read_metadata(meta)
+        self.found |= bool(known or meta.deletion_timestamp)
+        return known, record
+
+    def _read_more(self, record: Stored, raw: msgspec.Raw) -> None:
+        match record:
+            case Endpoints():
+                self._addresses[record.key] = msgspec.json.decode(raw, type=WireAddresses).record()
+            case CustomResourceDefinition():
+                spec = msgspec.json.decode(raw, type=Definition).spec
+                self._resources[spec.group, spec.names.kind] = record.name
+            case Namespace():
+                self.coverage.namespaces.add(record.name)
+
+    def _keep(self, record: Stored, meta: HeadMeta) -> None:
+        """Of two copies, the later. Of two objects with one name, the one that replaced the other."""
+        age = seconds(meta.creation_timestamp), int(meta.resource_version) if meta.resource_version.isdecimal() else 0
+        key = type(record), record.key
+        if key not in self._records or age >= self._records[key][0]:
+            self._records[key] = age, record
+
+    def _reject(self, name: PurePosixPath, raw: msgspec.Raw, usual_kind: str, error: Exception) -> None:
+        label = Label()
+        with suppress(*UNREADABLE):
+            label = msgspec.json.decode(raw, type=Label)
+        if (kind := label.kind or usual_kind) in _BY_NAME:
+            self.coverage.holes[kind].add(label.metadata.namespace)
+        if kind in _BY_NAME or (not kind and bytes(raw).startswith(b"{")):
+            self._complain(f"{name}: cannot read {f'{kind} {label.metadata.key}'.strip() or 'an object'}: {error}")
+
+    def records(self) -> Iterator[Stored]:
+        """In an order that does not depend on how the dump was saved."""
+        for _, (_, record) in sorted(self._records.items(), key=lambda pair: (pair[0][0].__name__, pair[0][1])):
+            if not isinstance(record, Instance):
+                yield record
+
+    def instances(self) -> Iterator[tuple[Instance, bool]]:
+        """Each with whether its kind is one that has a record of its own."""
+        for _, record in self._records.values():
+            if isinstance(record, Instance):
+                group = record.resource.partition(".")[2]
+                resource = self._resources.get((group, record.kind), record.resource)
+                yield replace(record, resource=resource), _known(f"{group}/", record.kind) is not None
+
+    def slices_from_endpoints(self) -> list[EndpointSlice]:
+        """For the Services that have v1 Endpoints and no EndpointSlice."""
+        self.coverage.batches["EndpointSlice"] += self.coverage.batches["Endpoints"]
+        self.coverage.holes["EndpointSlice"] |= self.coverage.holes["Endpoints"]
+        served = {record.service for _, record in self._records.values() if isinstance(record, EndpointSlice)}
+        return [piece for service, piece in self._addresses.items() if service not in served]
+
+
+def _add(batch: Batch, record: Stored | None, meta: HeadMeta) -> None:
+    batch.namespaces.add(meta.namespace)
+    if isinstance(record, Pod):
+        labels = set((meta.labels or {}).items())
+        batch.shared_labels = labels if batch.shared_labels is None else batch.shared_labels & labels
+        batch.pods.append(record)
+
+
+def _known(api_version: str, kind: str) -> Kind | None:
+    """Other groups use the same names: Knative has a Service, and OpenShift a Node."""
+    known, group = _BY_NAME.get(kind), api_version.rpartition("/")[0]
+    return known if known and (not api_version or group in (known.group, "events.k8s.io")) else None
+
+
+@lru_cache(maxsize=256)
+def _unknown(api_version: str, kind: str) -> Kind:
+    """Its plural is a guess, which a CRD overrules."""
+    group, _, version = api_version.rpartition("/")
+    word = kind.lower()
+    if known := _known(api_version, kind):
+        plural = known.plural
+    elif word.endswith("y") and word[-2:-1] not in "aeiou":
+        plural = f"{word[:-1]}ies"
+    else:
+        plural = word + ("es" if word.endswith(("s", "x", "ch", "sh")) else "s")
+    return any_kind(f"{plural}.{group}" if group else plural, kind, version)
+
+
+def _is_watched(record: Stored) -> bool:
+    """Rules rely on the watches' field selectors: to them, every Event about a DaemonSet is a failure."""
+    if isinstance(record, Event):
+        fields = {f"involvedObject.kind={record.about.partition(' ')[0]}", f"reason={record.reason}"}
+        return any(wanted <= fields for wanted in _EVENT_FIELDS)
+    return not (isinstance(record, Lease) and record.namespace == "kube-node-lease")
+
+
+def _namespace_in(name: PurePosixPath) -> tuple[str, ...]:
+    """must-gather's `namespaces/NS/GROUP/pods.yaml`, or cluster-info's `NS/pods.json`."""
+    return name.parts[-3:-2] if name.parts[-4:-3] == ("namespaces",) else name.parts[-2:-1]

@@ -1,0 +1,115 @@
+"""Reading a dump, and telling a session what it holds in the order in which a cluster would have."""
+
+from itertools import islice
+from pathlib import Path, PurePosixPath
+
+from console.diagnosis.suspects import suspect_resources
+from console.errors import ConsoleError
+from console.model.nodes import Node
+from console.model.observations import SourceStatus, Trouble
+from console.model.selectors import matches, parse_selector
+from console.model.workloads import Pod
+from console.profiles import Profiles
+from console.session import Session
+from console.sources.dump.attachments import Logs, is_kubelet_metrics, kubelet_reports
+from console.sources.dump.documents import documents, text_of
+from console.sources.dump.files import STANDARD_INPUT, File, files_of
+from console.sources.dump.inventory import Inventory
+from console.sources.inspector import BUDGET
+from console.text import count, timestamp
+
+MOST_TROUBLES = 12
+
+
+class Dump:
+    def __init__(self, path: Path) -> None:
+        self.troubles: list[str] = []
+        self.inventory, self.logs = Inventory(self.troubles.append), Logs()
+        self.metrics: dict[PurePosixPath, str] = {}
+        for file in files_of(path, self._damage):
+            self._read(file)
+
+    def _read(self, file: File) -> None:
+        text = self.logs.take(file.name, text_of(file.data))
+        faults: list[str] = []
+        if found := list(documents(text, faults.append)):
+            self.inventory.read(file.name, found, intact=not faults)
+        elif is_kubelet_metrics(text):
+            self.metrics[file.name] = text
+        for fault in faults:
+            self._damage(f"{file.name} {fault}")
+
+    def _damage(self, fault: str) -> None:
+        self.inventory.coverage.damaged = True
+        self.troubles.append(f"{fault}.")
+
+
+def read_dump(path: Path, profiles: Profiles, at: float | None = None, selector: str = "") -> Session:
+    """The session's clock stands still at `at`, or else at the time of capture."""
+    parse_selector(selector)  # a mistake in it should not wait for a large dump
+    name = "standard input" if path == STANDARD_INPUT else path.absolute().name
+    dump = Dump(path)
+    if not dump.inventory.found:
+        hint = "Save them with `kubectl get nodes,pods,daemonsets,leases,events -A -o json`."
+        why = dump.troubles[0] if dump.troubles else hint
+        raise ConsoleError(f"{name} holds no Kubernetes objects that can be diagnosed. {why}")
+    captured, doubt = dump.inventory.clocks.capture()
+    if at is None and not captured:
+        raise ConsoleError(f"nothing in {name} says when it was taken; give the time with --at")
+    now = captured if at is None else at
+    session = Session(name, "dump", profiles, selector=selector, clock=lambda: now)
+
+    _observe_objects(session, dump)
+    # Only now, so that the timeline shows what came before as reconstructed.
+    for status in dump.inventory.coverage.statuses():
+        session.observe(status)
+    _observe_instances(session, dump.inventory)
+    _observe_logs(session, dump.logs)
+    session.settle()
+
+    troubles = dump.troubles[:MOST_TROUBLES]
+    if more := len(dump.troubles) - len(troubles):
+        troubles.append(f"The dump has {count(more, 'more fault')}.")
+    if at is None and doubt:
+        troubles.append(doubt)
+    if at is None and session.diagnosis.statuses["settling"]:
+        troubles.append(
+            f"The dump's newest time is {timestamp(now)}, which is too early to judge some nodes. "
+            "If it was taken later, give that time with --at."
+        )
+    for trouble in troubles:
+        session.observe(Trouble(trouble))
+    return session
+
+
+def _observe_objects(session: Session, dump: Dump) -> None:
+    inventory, selector, nodes = dump.inventory, parse_selector(session.selector), []
+    for record in (*inventory.records(), *inventory.slices_from_endpoints()):
+        if isinstance(record, Node):
+            nodes.append(record.name)
+        if not isinstance(record, Node) or matches(selector, record.labels):
+            session.observe(record)
+    dump.troubles += inventory.coverage.distrust_filtered_pods(session.state, several_nodes=len(nodes) > 1)
+    for report in kubelet_reports(dump.metrics, nodes, session.now(), dump.troubles.append):
+        session.observe(report)
+        session.observe(SourceStatus("kubelet-metrics", "live"))
+
+
+def _observe_instances(session: Session, inventory: Inventory) -> None:
+    """Those that are being deleted, and those that a live session would go and look at."""
+    suspects = set(suspect_resources(session.state, session.now()))
+    for instance, has_record in inventory.instances():
+        suspected = suspects & {(instance.resource, ""), (instance.resource, instance.namespace)}
+        if suspected or (instance.deleted and not has_record):
+            session.observe(instance)
+
+
+def _observe_logs(session: Session, logs: Logs) -> None:
+    if not logs:
+        return
+    session.diagnosis.settle(session.now())
+    wanted = dict.fromkeys(question.key for question in session.diagnosis.questions() if question.about == "log")
+    pods = filter(None, (session.state.get(Pod, key) for key in wanted))
+    excerpts = filter(None, (logs.excerpt(session.profiles, pod, session.now()) for pod in pods))
+    for excerpt in islice(excerpts, BUDGET):
+        session.observe(excerpt)
