@@ -1,0 +1,5 @@
+"""A postmortem draft from a recording. docs/reports.md gives the method behind each figure."""
+
+from console.report.postmortem.render import render_postmortem
+
+__all__ = ["render_postmortem"]

@@ -1,0 +1,80 @@
+"""Where the lines of a chart go. The template draws them."""
+
+import math
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import NamedTuple
+
+from console.report.postmortem.incident import Incident, Series
+from console.state.history import Sample
+
+WIDTH, HEIGHT = 880, 190
+LEFT, RIGHT, TOP, BOTTOM = 56, 860, 26, 164
+MOST_TICKS = 7
+_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
+_LABEL_WIDTH = 62
+
+
+class Mark(NamedTuple):
+    position: float
+    label: str
+
+
+class Chart:
+    width, height, left, right, top, bottom = WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM
+
+    def __init__(self, incident: Incident, series: Series) -> None:
+        self.series = series
+        self._start, self._span = incident.started, max(incident.ended - incident.started, 1)
+        highest = max(1, *(max(sample.capacity, sample.allocatable) for sample in series.history))
+        self._highest = highest
+        self.levels = [Mark(self._y(value), f"{value:,}") for value in sorted({0, highest // 2, highest})]
+        self.blind = [(self._x(span.since), self._x(span.until or incident.ended)) for span in incident.blind]
+        samples = self._thinned()
+        self.capacity = self._steps([(sample.at, sample.capacity) for sample in samples])
+        self.allocatable = self._steps([(sample.at, sample.allocatable) for sample in samples])
+        self.area = f"{self.allocatable}V{BOTTOM}H{self._x(samples[0].at)}Z"
+        self.lowest = min(sample.allocatable for sample in series.history)
+        self.events = self._events(incident)
+
+    def _x(self, at: float) -> float:
+        return round(LEFT + (RIGHT - LEFT) * min(1, max(0, (at - self._start) / self._span)), 1)
+
+    def _y(self, value: int) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * value / self._highest, 1)
+
+    def _thinned(self) -> list[Sample]:
+        """Of each pixel's samples the lowest, so that a short dip shows, and the last."""
+        kept: list[Sample] = []
+        for _, group in groupby(self.series.history, key=lambda sample: int(self._x(sample.at))):
+            samples = list(group)
+            kept += dict.fromkeys([min(samples, key=lambda sample: sample.allocatable), samples[-1]])
+        return kept
+
+    def _steps(self, points: list[tuple[float, int]]) -> str:
+        (at, value), *rest = points
+        moves = "".join(f"H{self._x(at)}V{self._y(value)}" for at, value in rest)
+        return f"M{self._x(at)} {self._y(value)}{moves}H{RIGHT}"
+
+    @property
+    def ticks(self) -> list[Mark]:
+        days = 86400 * math.ceil(self._span / MOST_TICKS / 86400)
+        step = next((step for step in _STEPS if self._span / step <= MOST_TICKS), days)
+        form = "%H:%M:%S" if step < 60 else "%H:%M" if self._span < 86400 else "%m-%d %H:%M"
+        times = range(math.ceil(self._start / step) * step, int(self._start + self._span) + 1, step)
+        return [Mark(self._x(at), datetime.fromtimestamp(at, UTC).strftime(form)) for at in times]
+
+    def _events(self, incident: Incident) -> list[Mark]:
+        """A label that would run into the one before is left out, and its line stays."""
+        resource = self.series.resource
+        episodes = [episode for episode in incident.episodes if resource in episode.resources]
+        nodes = {node for episode in episodes for node in episode.spans}
+        moments = [(episode.opened, "detected") for episode in episodes[:1]]
+        moments += [(each.started, each.intent.verb) for each in incident.actions if nodes & set(each.intent.nodes)]
+        marks, free = [], 0.0
+        for at, label in sorted(moments):
+            position = self._x(at)
+            marks.append(Mark(position, label if position >= free else ""))
+            if position >= free:
+                free = position + _LABEL_WIDTH
+        return marks

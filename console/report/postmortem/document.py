@@ -1,0 +1,146 @@
+"""The postmortem as JSON, with nothing left out. A public interface: add fields, and never change or remove one."""
+
+from console.report.check import Json, finding_json
+from console.report.postmortem import prose
+from console.report.postmortem.episodes import Action
+from console.report.postmortem.incident import Cause, Impact, Incident, Series, Times
+from console.report.postmortem.ledger import Wait
+from console.report.postmortem.losses import Loss
+from console.report.postmortem.timeline import Row
+from console.text import timestamp
+
+SCHEMA = 1
+
+
+def postmortem_json(incident: Incident) -> Json:
+    header = incident.header
+    return {
+        "schema": SCHEMA,
+        "context": header.context,
+        "serverVersion": header.server_version,
+        "demo": header.demo,
+        "started": timestamp(incident.started),
+        "ended": timestamp(incident.ended),
+        "title": prose.title(incident),
+        "summary": " ".join(prose.summary(incident)),
+        "times": _times(incident.times),
+        "impact": {
+            "nodes": incident.nodes if incident.knows_nodes or incident.nodes else None,
+            "resources": [_impact(incident, impact) for impact in incident.impacts],
+            "starvedPods": [_wait(incident, wait) for wait in incident.starved] if incident.knows_pods else None,
+            "caveats": list(prose.caveats(incident)),
+        },
+        "causes": [_cause(cause) for cause in incident.causes],
+        "actions": [_action(action) for action in incident.actions],
+        "stillOpen": list(prose.still_open(incident)),
+        "gaps": [
+            {"since": _when(hole.since), "until": _when(hole.until), "text": hole.text} for hole in incident.holes
+        ],
+        "timeline": [_row(row) for row in incident.rows],
+        "series": [_series(series) for series in incident.series],
+    }
+
+
+def _when(at: float | None) -> str | None:
+    return timestamp(at) if at else None
+
+
+def _rounded(value: float | None, digits: int) -> float | None:
+    return None if value is None else round(value, digits)
+
+
+def _times(times: Times) -> Json:
+    return {
+        **{name: _when(at) for name, at in times._asdict().items()},
+        "secondsToDetect": _rounded(times.to_detect, 1),
+        "secondsToAct": _rounded(times.to_act, 1),
+        "secondsToRecover": _rounded(times.to_recover, 1),
+    }
+
+
+def _impact(incident: Incident, impact: Impact) -> Json:
+    return {
+        "resource": impact.resource,
+        "nodes": impact.nodes,
+        "mostMissing": impact.most_missing,
+        "deviceHours": _rounded(impact.device_hours, 4),
+        "deviceHoursInGaps": round(impact.blind_device_hours, 4),
+        "atLeast": impact.at_least,
+        "losses": [_loss(loss, incident.ended) for loss in impact.losses],
+    }
+
+
+def _loss(loss: Loss, end: float) -> Json:
+    return {
+        "node": loss.node,
+        "since": timestamp(loss.since),
+        "until": _when(loss.until),
+        "restored": loss.restored,
+        "expected": loss.expected,
+        "basis": loss.basis,
+        "mostMissing": loss.most_missing(end),
+        "deviceHours": None if loss.expected is None else round(loss.device_hours(end), 4),
+    }
+
+
+def _wait(incident: Incident, wait: Wait) -> Json:
+    return {
+        "pod": wait.pod,
+        "resources": wait.resources,
+        "since": _when(wait.since),
+        "until": _when(wait.until),
+        "seconds": round(incident.waited(wait), 1),
+        "refused": wait.refused,
+    }
+
+
+def _cause(cause: Cause) -> Json:
+    episode = cause.episode
+    return {
+        **finding_json(episode.finding, episode.opened),
+        "nodes": sorted(episode.spans),
+        "opened": timestamp(episode.opened),
+        "closed": _when(episode.closed),
+        "times": _times(cause.times),
+    }
+
+
+def _action(action: Action) -> Json:
+    intent = action.intent
+    return {
+        "id": intent.id,
+        "verb": intent.verb,
+        "actor": intent.actor,
+        "title": intent.text,
+        "nodes": intent.nodes,
+        "plan": intent.lines,
+        "started": timestamp(action.started),
+        "ended": _when(action.ended),
+        "outcome": action.outcome,
+        "results": [result._asdict() for result in action.results],
+        "evidence": [{"nodes": step.nodes, "text": step.text, "lines": step.lines} for step in action.evidence],
+    }
+
+
+def _row(row: Row) -> Json:
+    return {
+        "at": timestamp(row.line.at),
+        "until": timestamp(row.until),
+        "kind": row.line.kind,
+        "text": row.text,
+        "nodes": list(row.nodes),
+        "times": row.times,
+        "reconstructed": row.line.reconstructed,
+    }
+
+
+def _series(series: Series) -> Json:
+    return {
+        "resource": series.resource,
+        "nodes": series.nodes,
+        "scope": "affected" if series.affected else "all",
+        "points": [
+            {"at": timestamp(each.at), "capacity": each.capacity, "allocatable": each.allocatable}
+            for each in series.history
+        ],
+    }

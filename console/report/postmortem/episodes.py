@@ -1,0 +1,116 @@
+"""Findings as they were shown, and actions as they were taken."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from console.model.findings import Finding
+from console.model.observations import ActionStep, FindingChange, Moment, Outcome
+
+
+@dataclass
+class Span:
+    since: float
+    until: float | None = None
+
+
+@dataclass(eq=False)
+class Episode:
+    """One finding, from when it opened to when it closed."""
+
+    finding: Finding
+    """At its widest, and of those the latest, which has the most evidence."""
+    latest: Finding
+    opened: float
+    closed: float | None = None
+    since: float = 0
+    spans: dict[str, list[Span]] = field(default_factory=dict)
+    """When it named each node."""
+    resources: set[str] = field(default_factory=set)
+    starved: set[str] = field(default_factory=set)
+
+    def show(self, at: float, finding: Finding) -> None:
+        self.latest = finding
+        if len(finding.nodes) >= len(self.finding.nodes):
+            self.finding = finding
+        self.since = min(filter(None, (self.since, finding.since)), default=0)
+        self.resources.update(finding.resources)
+        self.starved.update(finding.starved)
+        self._release(at, self.spans.keys() - set(finding.nodes))
+        for node in finding.nodes:
+            spans = self.spans.setdefault(node, [])
+            if not spans or spans[-1].until is not None:
+                spans.append(Span(at))
+
+    def close(self, at: float) -> None:
+        self.closed = at
+        self._release(at, self.spans)
+
+    def _release(self, at: float, nodes: Iterable[str]) -> None:
+        for node in nodes:
+            if (span := self.spans[node][-1]).until is None:
+                span.until = at
+
+
+def episodes_of(timeline: Iterable[Moment]) -> list[Episode]:
+    """Those at warning or above, in the order in which they opened."""
+    episodes, current = [], dict[str, Episode]()
+    for moment in timeline:
+        match moment.story:
+            case FindingChange(change, finding) if change == "closed" or not finding.alarming:
+                if episode := current.pop(finding.id, None):
+                    episode.close(moment.at)
+            case FindingChange(_, finding):
+                if finding.id not in current:
+                    current[finding.id] = Episode(finding, finding, moment.at)
+                    episodes.append(current[finding.id])
+                current[finding.id].show(moment.at, finding)
+    return episodes
+
+
+class Result(NamedTuple):
+    outcome: Outcome
+    text: str
+    nodes: list[str]
+
+
+@dataclass
+class Action:
+    intent: ActionStep
+    started: float
+    ended: float | None = None
+    """None while any of its nodes has no outcome."""
+    results: list[Result] = field(default_factory=list)
+    """Nodes that ended alike share one."""
+    evidence: list[ActionStep] = field(default_factory=list)
+
+    @property
+    def outcome(self) -> Outcome:
+        fallback: Outcome = "unknown" if self.ended is None else "verified"
+        return next((result.outcome for result in self.results if result.outcome != "verified"), fallback)
+
+    @property
+    def is_remedy(self) -> bool:
+        return self.intent.verb not in ("probe", "uncordon")
+
+
+def actions_of(timeline: Iterable[Moment]) -> list[Action]:
+    actions: dict[str, Action] = {}
+    results: dict[tuple[str, Outcome, str], Result] = {}
+    pending: dict[str, set[str]] = {}
+    for moment in timeline:
+        if not isinstance(step := moment.story, ActionStep):
+            continue
+        if step.id not in actions:
+            actions[step.id], pending[step.id] = Action(step, moment.at), set(step.nodes)
+        action = actions[step.id]
+        if step.stage == "evidence":
+            action.evidence.append(step)
+        elif step.outcome:
+            if (alike := (step.id, step.outcome, step.text)) not in results:
+                results[alike] = Result(step.outcome, step.text, [])
+                action.results.append(results[alike])
+            results[alike].nodes.extend(step.nodes)
+            pending[step.id].difference_update(step.nodes)
+            action.ended = None if pending[step.id] else moment.at
+    return list(actions.values())

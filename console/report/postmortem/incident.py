@@ -1,0 +1,194 @@
+"""The figures of a postmortem, which every format shows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import NamedTuple
+
+from console.profiles import Profiles
+from console.recording.reader import Recording
+from console.report.postmortem.episodes import Action, Episode, actions_of, episodes_of
+from console.report.postmortem.gaps import blind_spans, holes_of
+from console.report.postmortem.ledger import Ledger, Wait
+from console.report.postmortem.losses import Loss, losses_of
+from console.report.postmortem.timeline import rows_of
+from console.state.history import History, Sample
+
+
+class Times(NamedTuple):
+    """None is not known, or did not happen while the recording ran."""
+
+    began: float | None = None
+    detected: float | None = None
+    acted: float | None = None
+    recovered: float | None = None
+
+    @property
+    def to_detect(self) -> float | None:
+        return _between(self.began, self.detected)
+
+    @property
+    def to_act(self) -> float | None:
+        return _between(self.detected, self.acted)
+
+    @property
+    def to_recover(self) -> float | None:
+        return _between(self.began, self.recovered)
+
+
+def _between(start: float | None, end: float | None) -> float | None:
+    return None if start is None or end is None else max(0, end - start)
+
+
+class Cause(NamedTuple):
+    episode: Episode
+    times: Times
+
+
+class Impact(NamedTuple):
+    """On one resource. Devices of different resources are never added up."""
+
+    resource: str
+    losses: list[Loss]
+    nodes: list[str]
+    most_missing: int | None
+    """At one time. None, like the hours, if no node's right count is known."""
+    device_hours: float | None
+    blind_device_hours: float
+    """The part that rests on the last counts before a gap."""
+    at_least: bool
+
+
+class Series(NamedTuple):
+    resource: str
+    nodes: int
+    affected: bool
+    """It adds up the affected nodes only, because two nodes' loss would not show in a fleet's total."""
+    history: History
+
+
+class Incident:
+    def __init__(self, recording: Recording, profiles: Profiles) -> None:
+        self.header, self.started, self.ended = recording.header, recording.header.started, recording.ended
+        self.ledger = Ledger(recording, profiles)
+        self.episodes = episodes_of(recording.timeline)
+        self.actions = actions_of(recording.timeline)
+        self.losses = losses_of(self.ledger, self.episodes)
+        self.rows = rows_of(recording.timeline)
+        self.holes = holes_of(recording, self.ledger)
+        self.blind = blind_spans(recording, self.ledger)
+        self.nodes = sorted({node for episode in self.episodes for node in episode.spans})
+        self.knows_nodes = "nodes" in self.ledger.first_live
+        self.knows_pods = "pods" in self.ledger.first_live
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        by_episode = defaultdict[Episode, list[Loss]](list)
+        for loss in self.losses:
+            for episode in loss.episodes:
+                by_episode[episode].append(loss)
+        return [Cause(episode, self._times(episode, by_episode[episode])) for episode in self.episodes]
+
+    def _times(self, episode: Episode, losses: Sequence[Loss]) -> Times:
+        starts = [loss.since for loss in losses if loss.seen_to_begin]
+        # Where a loss was there from the first, only an earlier time from the cluster can be its start.
+        first_sight = min((loss.since for loss in losses if not loss.seen_to_begin), default=episode.opened)
+        if 0 < episode.since <= first_sight:
+            starts.append(episode.since)
+        began = min((start for start in starts if start <= first_sight), default=None)
+        ends = [loss.until if loss.restored else None for loss in losses if loss.node not in self.ledger.left]
+        recovered = None if episode.closed is None else _last(ends or [episode.closed])
+        remedies = (action.started for action in self.actions if self._answers(action, episode, began))
+        return Times(began, episode.opened, next(remedies, None), recovered)
+
+    def _answers(self, action: Action, episode: Episode, began: float | None) -> bool:
+        timely = (began or episode.opened) <= action.started <= (episode.closed or self.ended)
+        return timely and action.is_remedy and any(node in episode.spans for node in action.intent.nodes)
+
+    @cached_property
+    def times(self) -> Times:
+        """From the first cause's start to the last one's end."""
+        each = [cause.times for cause in self.causes]
+        if not each:
+            return Times()
+        detected = self.episodes[0].opened
+        began = min((times.began for times in each if times.began and times.began <= detected), default=None)
+        acted = min((times.acted for times in each if times.acted), default=None)
+        return Times(began, detected, acted, _last([times.recovered for times in each]))
+
+    @cached_property
+    def impacts(self) -> list[Impact]:
+        by_resource = defaultdict[str, list[Loss]](list)
+        for loss in self.losses:
+            by_resource[loss.resource].append(loss)
+        return [self._impact(resource, losses) for resource, losses in sorted(by_resource.items())]
+
+    def _impact(self, resource: str, losses: list[Loss]) -> Impact:
+        known = any(loss.expected is not None for loss in losses)
+        steps = Counter[float]()
+        for loss in losses:
+            for start, stop, missing in loss.shortfalls(self.ended):
+                steps[start] += missing
+                steps[stop if stop > start else stop + 1] -= missing
+        peak = max(accumulate(steps[at] for at in sorted(steps)), default=0)
+        return Impact(
+            resource,
+            losses,
+            sorted({loss.node for loss in losses}),
+            peak if known else None,
+            sum(loss.device_hours(self.ended) for loss in losses) if known else None,
+            sum(loss.device_hours(self.ended, self.blind) for loss in losses),
+            any(not loss.seen_to_begin or loss.until is None for loss in losses),
+        )
+
+    @cached_property
+    def starved(self) -> list[Wait]:
+        """Pods also wait because a cluster is full, so only those that waited while their resource was short."""
+        named = {pod for episode in self.episodes for pod in episode.starved}
+        windows = defaultdict[str, set[tuple[float, float]]](set)
+        for loss in self.losses:
+            windows[loss.resource].add((loss.since, loss.until or self.ended))
+
+        def during_loss(wait: Wait) -> bool:
+            spans = (span for resource in wait.resources for span in windows[resource])
+            return any(wait.since <= end and start <= (wait.until or self.ended) for start, end in spans)
+
+        waits = (wait for wait in self.ledger.waits.values() if wait.pod in named or during_loss(wait))
+        return sorted(waits, key=lambda wait: (wait.since, wait.pod))
+
+    def waited(self, wait: Wait) -> float:
+        return (wait.until or self.ended) - wait.since
+
+    @cached_property
+    def series(self) -> list[Series]:
+        """The affected resources first."""
+        counts, affected = self.ledger.counts, {impact.resource: impact.nodes for impact in self.impacts}
+        everywhere = defaultdict[str, list[str]](list)
+        for node, by_resource in counts.items():
+            for resource in by_resource:
+                everywhere[resource].append(node)
+        # Until the list of nodes is complete, a total would only show it loading.
+        start = self.ledger.first_live.get("nodes", self.started)
+        series = []
+        for resource in sorted(everywhere, key=lambda resource: (resource not in affected, resource)):
+            nodes = affected.get(resource) or everywhere[resource]
+            history = _total((counts.get(node, {}).get(resource, ()) for node in nodes), start)
+            if history and (resource in affected or any(sample.capacity for sample in history)):
+                series.append(Series(resource, len(nodes), resource in affected, history))
+        return series
+
+
+def _last(ends: Sequence[float | None]) -> float | None:
+    return None if None in ends else max(filter(None, ends))
+
+
+def _total(tracks: Iterable[Sequence[Sample]], start: float) -> History:
+    capacity, allocatable = Counter[float](), Counter[float]()
+    for samples in tracks:
+        for before, sample in pairwise([Sample(0, 0, 0), *samples]):
+            capacity[max(start, sample.at)] += sample.capacity - before.capacity
+            allocatable[max(start, sample.at)] += sample.allocatable - before.allocatable
+    times = sorted(capacity)
+    capacities, allocatables = accumulate(capacity[at] for at in times), accumulate(allocatable[at] for at in times)
+    return tuple(map(Sample, times, capacities, allocatables))

@@ -1,0 +1,149 @@
+"""How many devices each node lacked, and for how long.
+
+Only a fall that a finding names counts, because counts also fall on purpose.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from console.diagnosis.devices import JOIN_GRACE
+from console.report.postmortem.episodes import Episode, Span
+from console.report.postmortem.ledger import Ledger
+from console.state.history import Sample
+
+Basis = Literal["earlier-count", "capacity", "later-count", "unknown"]
+
+LONGEST_GRACE = JOIN_GRACE
+"""A finding can trail its fall by this long, and close this long before the devices are back."""
+_LOSING = ("plugin-not-registered", "plugin-down", "plugin-missing", "devices-unhealthy")
+_SHORT = ("devices-lost", "devices-undiscovered")
+"""These also hold where capacity and allocatable agree."""
+
+
+@dataclass(eq=False)
+class Loss:
+    node: str
+    resource: str
+    samples: Sequence[Sample]
+    expected: int | None
+    basis: Basis
+    since: float
+    seen_to_begin: bool
+    until: float | None
+    restored: bool
+    """Otherwise it lasts, or was ended by the node's leaving or by its finding's closing."""
+    episodes: list[Episode] = field(default_factory=list)
+
+    def shortfalls(self, end: float) -> Iterator[tuple[float, float, int]]:
+        end = end if self.until is None else self.until
+        for index in range(_index_at(self.samples, self.since), len(self.samples)):
+            sample = self.samples[index]
+            if sample.at > end:
+                return
+            following = self.samples[index + 1].at if index + 1 < len(self.samples) else end
+            if sample.at < end or self.until is None:
+                yield max(sample.at, self.since), min(following, end), max(0, (self.expected or 0) - sample.allocatable)
+
+    def most_missing(self, end: float) -> int | None:
+        return None if self.expected is None else max((missing for *_, missing in self.shortfalls(end)), default=0)
+
+    def device_hours(self, end: float, within: Sequence[Span] | None = None) -> float:
+        """`end` is the recording's."""
+        windows = [Span(self.since)] if within is None else within
+        return (
+            sum(
+                missing * max(0, min(stop, window.until or end) - max(start, window.since))
+                for start, stop, missing in self.shortfalls(end)
+                for window in windows
+            )
+            / 3600
+        )
+
+
+def losses_of(ledger: Ledger, episodes: Sequence[Episode]) -> list[Loss]:
+    """One outage often passes through several findings, and is counted once."""
+    found: list[Loss] = []
+    for episode in episodes:
+        if episode.finding.code not in (*_LOSING, *_SHORT):
+            continue
+        for node, spans in episode.spans.items():
+            for resource, samples in _tracks(ledger, episode, node).items():
+                for span in spans:
+                    if loss := _loss(node, resource, samples, span, episode, ledger.left.get(node)):
+                        found.append(loss)
+    merged: list[Loss] = []
+    for loss in sorted(found, key=lambda loss: (loss.node, loss.resource, loss.since)):
+        last = merged[-1] if merged else None
+        if last and last.samples is loss.samples and (last.until is None or loss.since < last.until):
+            last.episodes += [episode for episode in loss.episodes if episode not in last.episodes]
+            if (loss.expected or 0) > (last.expected or 0):
+                last.expected, last.basis = loss.expected, loss.basis
+            if last.until is not None and (loss.until is None or loss.until > last.until):
+                last.until, last.restored = loss.until, loss.restored
+        else:
+            merged.append(loss)
+    return sorted(merged, key=lambda loss: (loss.since, loss.node, loss.resource))
+
+
+def _tracks(ledger: Ledger, episode: Episode, node: str) -> dict[str, list[Sample]]:
+    listed = ledger.counts.get(node, {})
+    tracks = {resource: listed[resource] for resource in sorted(episode.resources) if resource in listed}
+    never_listed = {
+        name: [Sample(ledger.joined.get(node, episode.opened), 0, 0)] for name in sorted(episode.resources)[:1]
+    }
+    return tracks or never_listed
+
+
+def _index_at(samples: Sequence[Sample], at: float) -> int:
+    return max(0, bisect_right(samples, at, key=lambda sample: sample.at) - 1)
+
+
+def _is_whole(sample: Sample) -> bool:
+    return 0 < sample.allocatable == sample.capacity
+
+
+def _loss(
+    node: str, resource: str, samples: Sequence[Sample], span: Span, episode: Episode, left: float | None
+) -> Loss | None:
+    named = _index_at(samples, span.since)
+    # A plugin can be found down before the node's counts follow.
+    if _is_whole(samples[named]) and episode.finding.code not in _SHORT:
+        during = range(named, len(samples) if span.until is None else _index_at(samples, span.until) + 1)
+        named = next((index for index in during if not _is_whole(samples[index]) and samples[index].at != left), -1)
+        if named < 0:
+            return None
+    fall = named
+    while fall and not _is_whole(samples[fall - 1]):
+        fall -= 1
+    first = samples[fall]
+    old_news = _is_whole(samples[named]) and samples[named].at < span.since - LONGEST_GRACE
+
+    expected: int | None
+    basis: Basis
+    if fall and samples[fall - 1].allocatable > samples[named].allocatable and not old_news:
+        expected, basis, since = samples[fall - 1].allocatable, "earlier-count", first.at
+    else:
+        since = max(first.at, episode.since or span.since) if _is_whole(samples[named]) else first.at
+        capacity = max(sample.capacity for sample in samples[fall : named + 1])
+        later = (each.capacity for each in samples[named:] if each.capacity > samples[named].allocatable)
+        expected = capacity if capacity > samples[named].allocatable else next(later, None)
+        basis = "unknown" if expected is None else "capacity" if expected == capacity else "later-count"
+    until, restored = _end(samples, named, span, expected)
+    if left is not None and (until is None or left < until):
+        until, restored = left, False
+    return Loss(node, resource, samples, expected, basis, since, basis == "earlier-count", until, restored, [episode])
+
+
+def _end(samples: Sequence[Sample], named: int, span: Span, expected: int | None) -> tuple[float | None, bool]:
+    """When the devices came back for good, or else when nothing said any longer that they should."""
+    closing = len(samples) - 1 if span.until is None else max(named, _index_at(samples, span.until))
+    back = [expected is not None and sample.allocatable >= expected for sample in samples[named:]]
+    index = closing - named
+    while back[index] and index and back[index - 1]:
+        index -= 1
+    returned = next((samples[named + later].at for later in range(index, len(back)) if back[later]), None)
+    if returned is not None and (span.until is None or returned <= span.until + LONGEST_GRACE):
+        return returned, True
+    return span.until, False

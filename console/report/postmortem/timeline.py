@@ -1,0 +1,68 @@
+"""The timeline, with the same thing on many nodes as one row."""
+
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from console.model.observations import ActionStep, FindingChange, Moment
+from console.report.story import Line, line_of
+
+TOGETHER = 60
+MOST_ROWS = 150
+_POD_SUFFIX = re.compile(r"(?<=\w)-[bcdfghjklmnpqrstvwxz2-9]{5}(?= |$)")
+
+
+@dataclass
+class Row:
+    line: Line
+    until: float
+    nodes: dict[str, None] = field(default_factory=dict)
+    """In order, without repeats."""
+    times: int = 1
+
+    @property
+    def text(self) -> str:
+        return _POD_SUFFIX.sub("-*", self.line.text) if self.times > 1 else self.line.text
+
+
+def rows_of(timeline: Iterable[Moment]) -> list[Row]:
+    rows: list[Row] = []
+    latest: dict[tuple[str, str, bool], Row] = {}
+    lines = [(line_of(moment), moment.story) for moment in timeline if _is_told(moment)]
+    for line, story in sorted(lines, key=lambda pair: pair[0].at):
+        alike = line.kind, _POD_SUFFIX.sub("", line.text), line.reconstructed
+        repeats = line.kind == "change" or (isinstance(story, ActionStep) and story.stage == "outcome")
+        row = latest.get(alike) if repeats else None
+        if row and line.at <= row.until + TOGETHER:
+            row.until, row.times = line.at, row.times + 1
+        else:
+            row = latest[alike] = Row(line, line.at)
+            rows.append(row)
+        match story:
+            case FindingChange(finding=finding):
+                row.nodes |= dict.fromkeys(finding.nodes)
+            case ActionStep(nodes=nodes):
+                row.nodes |= dict.fromkeys(nodes)
+            case _ if line.node:
+                row.nodes[line.node] = None
+    return rows
+
+
+def _is_told(moment: Moment) -> bool:
+    match moment.story:
+        case FindingChange(finding=finding):
+            return finding.alarming
+        case ActionStep(stage=stage):
+            return stage in ("intent", "outcome")
+    return True
+
+
+def abridged(rows: list[Row], affected: Collection[str]) -> list[Row]:
+    """What a page has room for. What people wrote and did goes last, and changes on unaffected nodes first."""
+
+    def worth(row: Row) -> tuple[bool, bool, bool, bool]:
+        kind = row.line.kind
+        routine = kind in ("change", "trouble") or row.text.startswith("changed: ")
+        return kind == "note", kind == "action", not routine, any(node in affected for node in row.nodes)
+
+    return sorted(sorted(rows, key=worth, reverse=True)[:MOST_ROWS], key=lambda row: row.line.at)
