@@ -1,6 +1,7 @@
 """Reading a list, page by page."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator
 from typing import TypeVar
 
@@ -13,6 +14,9 @@ from console.sources.wire.meta import Wire
 T = TypeVar("T")
 
 PAGE = 500
+MOST_PAGES = 4_000
+DEEPEST = 100
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]|\\.)*+"|[][{}]')
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 
 
@@ -23,7 +27,8 @@ class PageMeta(Wire, frozen=True):
 
 class Page(Wire, frozen=True):
     metadata: PageMeta
-    items: list[msgspec.Raw] | None = None
+    items: list[msgspec.Raw] | None
+    """Required, so that no other answer can pass for an empty list."""
 
 
 def accept(kind: Kind, *, listing: bool) -> str:
@@ -33,9 +38,27 @@ def accept(kind: Kind, *, listing: bool) -> str:
 
 def answer(body: bytes, schema: type[T]) -> T:
     try:
-        return msgspec.json.decode(body, type=schema)
-    except (msgspec.DecodeError, UnicodeDecodeError):
+        try:
+            return msgspec.json.decode(body, type=schema)
+        except RecursionError:
+            return msgspec.json.decode(_shallow(body), type=schema)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         raise Unreachable("the answer is not from a Kubernetes API server; is a proxy in the way?") from None
+
+
+def _shallow(body: bytes) -> bytes:
+    """With null for what lies too deep. The server accepts ten times the nesting that Python can decode."""
+    kept, start, depth = [], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(body):
+        if token[0] in (b"[", b"{"):
+            depth += 1
+            if depth == DEEPEST:
+                kept += [body[start : token.start()], b"null"]
+        elif token[0] in (b"]", b"}"):
+            if depth == DEEPEST:
+                start = token.end()
+            depth -= 1
+    return b"".join([*kept, body[start:]])
 
 
 async def pages(reader: Reader, kind: Kind, path: str, params: Params, size: int = PAGE) -> AsyncGenerator[Page, None]:
@@ -46,8 +69,11 @@ async def pages(reader: Reader, kind: Kind, path: str, params: Params, size: int
         query = {name: value for name, value in {**params, **paging}.items() if value}
         return answer(await reader.get(path, query, accept=accept(kind, listing=True)), Page)
 
-    page = await fetch("")
+    page, tokens = await fetch(""), set[str]()
     while page.metadata.token:
+        if page.metadata.token in tokens or len(tokens) >= MOST_PAGES:
+            raise Unreachable("the pages of the list never end; is a proxy in the way?")
+        tokens.add(page.metadata.token)
         following = asyncio.create_task(fetch(page.metadata.token))
         try:
             yield page
