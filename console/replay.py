@@ -9,7 +9,7 @@ from time import monotonic
 from msgspec.structs import replace
 
 from console.diagnosis.engine import Diagnosis
-from console.model.observations import Moment, SourceStatus
+from console.model.observations import Gap, Moment, SourceStatus
 from console.pacing import paced
 from console.profiles import Profiles
 from console.recording.format import End, Entry, Keyframe, Snapshot
@@ -18,6 +18,7 @@ from console.session import TICK, Session
 from console.state.cluster import EVERYTHING, Memory, State
 
 SPEEDS = (0.5, 1, 2, 5, 10, 30, 60, 300)
+_CAUSES = {"asleep": "asleep", "not-recorded": "this part was not recorded"}
 
 
 class Playhead(Session):
@@ -32,30 +33,40 @@ class Playhead(Session):
         self._next = next(self._entries, None)
         self._needs_keyframe = bool(offset)
         self._restoring: Keyframe | None = None
-        self._parts_left = 0
+        self._gaps = deque(sorted(_gaps_from(self.at, recording), key=lambda gap: gap.since))
 
     def play(self, until: float) -> Iterator[Entry]:
         """Folds the entries up to a time, yielding each after it is folded."""
         while (entry := self._next) and entry.at <= until:
             self._next = next(self._entries, None)
+            self._enter_gaps(entry.at)
             self._take(entry)
             yield entry
+        self._enter_gaps(until)
         self.at = max(self.at, until)
+
+    def _enter_gaps(self, at: float) -> None:
+        """A gap is written when it ends, but the view is stale from its start, or Leases would seem to lapse in it."""
+        while self._gaps and self._gaps[0].since < at:
+            gap = self._gaps.popleft()
+            for source in self.state.sources.each():
+                if source.state == "live":
+                    self.fold(gap.since, SourceStatus(source.name, "stale", _CAUSES[gap.cause], source.namespace))
 
     def _take(self, entry: Entry) -> None:
         match entry.record:
             case Keyframe() as keyframe if keyframe.after_gap or self._needs_keyframe:
                 self.state = State()
                 self.diagnosis = Diagnosis(self.state, self.profiles)
-                self._restoring, self._parts_left, self._needs_keyframe = keyframe, keyframe.parts, False
+                self._restoring, self._needs_keyframe = keyframe, False
             case Snapshot(objects) if self._restoring:
                 self.state.load(entry.at, objects)
-                self._parts_left -= 1
             case Keyframe() | Snapshot() | End():
                 pass
             case observation:
                 self.fold(entry.at, observation)
-        if self._restoring and not self._parts_left:
+        more_parts = self._next and isinstance(self._next.record, Snapshot)
+        if self._restoring and not more_parts:
             self._recall(entry.at, self._restoring.memory)
             self._restoring = None
 
@@ -67,6 +78,12 @@ class Playhead(Session):
         self.diagnosis.invalidate(EVERYTHING)
         for source in stale:
             self.fold(min(at, source.since), SourceStatus(source.name, "stale", source.detail, source.namespace))
+
+
+def _gaps_from(start: float, recording: Recording) -> Iterator[Gap]:
+    for moment in recording.timeline:
+        if isinstance(moment.story, Gap) and start <= moment.story.since < moment.at:
+            yield moment.story
 
 
 class ReplaySession(Session):

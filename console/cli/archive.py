@@ -22,6 +22,7 @@ from console.report.check import Json, print_grid
 from console.report.marks import Cell
 from console.report.postmortem import render_postmortem
 from console.report.sight import blind_spots
+from console.session import Session
 from console.text import age, clean, count, timestamp
 
 
@@ -33,21 +34,34 @@ async def record_cluster(path: Path, duration: float | None) -> int:
         session.spawn(session.streams.survey())
         if session.options.config.probe.automatic:
             session.spawn(session.probe_suspects())
-        said: set[str] = set()
-        with suppress(TimeoutError):
+        # Ctrl-C is the usual way to stop, and it must not hide that the end could not be written.
+        with suppress(TimeoutError, asyncio.CancelledError):
             async with asyncio.timeout(duration):
-                while True:
-                    await asyncio.sleep(1)
-                    news = {each.summary for each in session.diagnosis.findings() if each.alarming}
-                    news |= {line for line in blind_spots(session) if not line.startswith("Stale")}
-                    news |= {"Our view of the cluster is stale."} if session.diagnosis.held("node") else set()
-                    news |= {f"Not recording: {recorder.error}."} if recorder.error else set()
-                    for line in sorted(news - said):
-                        say(f"{timestamp(session.now())} {line}")
-                    said = news
+                await _narrate(session)
     if recorder.error:
         raise ConsoleError(f"the end of {path} could not be written: {recorder.error}")
     return 0
+
+
+async def _narrate(session: Session) -> None:
+    said: set[str] = set()
+    while True:
+        await asyncio.sleep(1)
+        news = _news(session)
+        for line in sorted(news - said):
+            say(f"{timestamp(session.now())} {line}")
+        said = news
+
+
+def _news(session: Session) -> set[str]:
+    """In words that stay the same for as long as the trouble lasts, so that each is said once."""
+    news = {finding.summary for finding in session.diagnosis.findings() if finding.alarming}
+    news |= {line for line in blind_spots(session) if not line.startswith("Stale")}
+    if session.diagnosis.held("node"):
+        news.add("Our view of the cluster is stale.")
+    if session.recorder and session.recorder.error:
+        news.add(f"Not recording: {session.recorder.error}.")
+    return news
 
 
 def _summary(path: Path) -> Json:
@@ -74,20 +88,16 @@ def list_sessions(output: str) -> None:
     elif not summaries:
         say(f"There are no recordings in {library.folder()}.")
     else:
-        rows = (
-            (
-                each.get("started", "?"),
-                each.get("context", "unreadable"),
-                age(each["seconds"]) if "seconds" in each else "?",
-                humanize.naturalsize(each["bytes"]),
-                ", ".join(dict.fromkeys(each["findings"])) or "none" if "findings" in each else "?",
-                each["path"],
-            )
-            for each in summaries
-        )
-        print_grid(
-            shell(), ("STARTED", "CONTEXT", "LENGTH", "SIZE", "FINDINGS", "FILE"), (map(Cell, row) for row in rows)
-        )
+        titles = ("STARTED", "CONTEXT", "LENGTH", "SIZE", "FINDINGS", "FILE")
+        print_grid(shell(), titles, (map(Cell, _row(summary)) for summary in summaries))
+
+
+def _row(summary: Json) -> tuple[str, ...]:
+    size = humanize.naturalsize(summary["bytes"])
+    if "error" in summary:
+        return "?", "unreadable", "?", size, "?", summary["path"]
+    codes = ", ".join(dict.fromkeys(summary["findings"])) or "none"
+    return summary["started"], summary["context"], age(summary["seconds"]), size, codes, summary["path"]
 
 
 def prune_sessions(older_than: float, *, yes: bool) -> None:

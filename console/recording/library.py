@@ -23,7 +23,7 @@ def new_path(context: str, at: float) -> Path:
 
 def stored() -> list[Path]:
     """Oldest first."""
-    return sorted(folder().glob(f"*{SUFFIX}"))
+    return sorted(path for path in folder().glob(f"*{SUFFIX}") if path.is_file())
 
 
 def is_open(path: Path) -> bool:

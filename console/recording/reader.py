@@ -1,6 +1,8 @@
 """Reading a recording, which may be cut, damaged, from a newer release, or not a recording at all."""
 
+import io
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,17 +12,24 @@ import zstandard
 
 from console.errors import ConsoleError
 from console.model.observations import Moment, Story
-from console.recording.format import MAGIC, VERSION, End, Entry, Header, Keyframe
+from console.recording.format import MAGIC, VERSION, End, Entry, Header
+from console.recording.frame import LATEST_TIME, MALFORMED, Frame
 from console.text import clock, count
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-MOST_BYTES = 256 * 2**20
+MOST_BYTES = 16 * 2**20
 MOST_RATIO = 200
 """A file may expand to MOST_BYTES, plus this many times its size."""
+LARGEST_FRAME = 512 * 2**20
 _FEED = 2048  # zstd can expand a piece 32,000 times, and there is no way to cap its output
-_LATEST_TIME = 2**37
+_HEAD = 2**18  # more than a zstd block, which gives nothing until it is whole
 
-_ENTRY = msgspec.json.Decoder(Entry)
+
+class _Signature(msgspec.Struct):
+    """The part of the header that every format has."""
+
+    format: str
+    version: int
 
 
 class Position(NamedTuple):
@@ -29,11 +38,14 @@ class Position(NamedTuple):
 
 
 class _Damaged(Exception):
-    pass
+    def __init__(self, offset: int) -> None:
+        self.offset = offset
 
 
 def is_recording(path: Path) -> bool:
     try:
+        if not path.is_file():  # to look into a pipe would take bytes away from its reader
+            return False
         with path.open("rb") as file:
             start = file.read(64)
     except OSError:
@@ -45,11 +57,14 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self._data = path.read_bytes() if is_recording(path) or not path.is_file() else b""
+            with path.open("rb") as file:
+                head = file.read(_HEAD)
+                self.header = self._read_header(head)
+                self._data = head + file.read()
         except OSError as error:
             raise ConsoleError(f"cannot read {path}: {error.strerror}") from None
         self._size = len(self._data)
-        self.header = self._read_header()
+        """Up to the first damage."""
         self.ended = self.header.started
         self.timeline: list[Moment] = []
         self.keyframes: list[Position] = []
@@ -63,81 +78,85 @@ class Recording:
         return [text for text in (self.damage, skipped) if text]
 
     def entries(self, offset: int = 0) -> Iterator[Entry]:
-        for start, data in self._frames(offset):
-            yield from _decode(data, first=start == 0)[0]
+        for frame in self._frames(offset):
+            yield from frame.entries
 
-    def _read_header(self) -> Header:
-        try:
-            first = next(self._frames(0), (0, b""))[1]
-            header = msgspec.json.decode(first[: 2**16].partition(b"\n")[0], type=Header)
-        except _Damaged:
-            raise ConsoleError(f"{self.path} is cut or damaged before its first record") from None
-        except (msgspec.DecodeError, UnicodeDecodeError):
-            header = None
-        if header is None or header.format != MAGIC or not 0 <= header.started < _LATEST_TIME:
-            raise ConsoleError(f"{self.path} is not a devconsole recording")
-        if header.version > VERSION:
-            raise ConsoleError(
-                f"{self.path} has format {header.version}, and this release reads up to {VERSION}: upgrade"
-            )
-        return header
+    def _read_header(self, head: bytes) -> Header:
+        if head.startswith(ZSTD_MAGIC):
+            try:
+                head = zstandard.ZstdDecompressor().stream_reader(head).read(_HEAD)
+            except zstandard.ZstdError:
+                head = b""
+            if not head:
+                raise self._nothing_readable()
+        line = head.partition(b"\n")[0]
+        with suppress(*MALFORMED):
+            signature = msgspec.json.decode(line, type=_Signature)
+            if signature.format == MAGIC and signature.version > VERSION:
+                raise ConsoleError(
+                    f"{self.path} has format {signature.version}, and this release reads up to {VERSION}: upgrade"
+                )
+            header = msgspec.json.decode(line, type=Header)
+            if header.format == MAGIC and 0 <= header.started < LATEST_TIME:
+                return header
+        raise ConsoleError(f"{self.path} is not a devconsole recording")
+
+    def _nothing_readable(self) -> ConsoleError:
+        return ConsoleError(f"{self.path} is cut or damaged before its first record")
 
     def _index(self) -> None:
-        good = 0
         try:
-            for good, data in self._frames(0):
-                entries, skipped = _decode(data, first=good == 0)
-                self.skipped += skipped
-                # A keyframe with a part that cannot be read would restore a cluster with holes in it.
-                if entries and isinstance(entries[0].record, Keyframe) and not skipped:
-                    self.keyframes.append(Position(entries[0].at, good))
-                for entry in entries:
-                    self.ended = max(self.ended, entry.at)
-                    if isinstance(entry.record, Story):
-                        self.timeline.append(Moment(entry.at, entry.record))
-                if entries and isinstance(entries[-1].record, End):
-                    self.damage = ""
+            for frame in self._frames(0):
+                self._note(frame)
+                if not frame.intact:
+                    raise _Damaged(frame.end)
         except _Damaged as damage:
-            self._size = damage.args[0]
-            self.damage = f"It is cut or damaged at byte {self._size:,}, and is read up to {clock(self.ended)}."
+            if not damage.offset:
+                raise self._nothing_readable() from None
+            self._size = damage.offset
+            self.damage = f"It is cut or damaged, and is read up to {clock(self.ended)}."
 
-    def _frames(self, offset: int) -> Iterator[tuple[int, bytes]]:
+    def _note(self, frame: Frame) -> None:
+        self.skipped += frame.skipped
+        for entry in frame.entries:
+            self.ended = max(self.ended, entry.at)
+            if isinstance(entry.record, Story):
+                self.timeline.append(Moment(entry.at, entry.record))
+            elif isinstance(entry.record, End):
+                self.damage = ""
+        if frame.starts_with_whole_keyframe():
+            self.keyframes.append(Position(frame.entries[0].at, frame.start))
+
+    def _frames(self, offset: int) -> Iterator[Frame]:
         if not self._data.startswith(ZSTD_MAGIC):  # as `zstd -d` leaves it
-            yield 0, self._data
+            yield Frame(0, self._size, self._data)
             return
-        allowance = MOST_BYTES + MOST_RATIO * self._size
-        decompressor, view = zstandard.ZstdDecompressor(), memoryview(self._data)
+        allowance = MOST_BYTES + MOST_RATIO * len(self._data)
+        decompressor = zstandard.ZstdDecompressor()
         while offset < self._size:
-            start, frame, pieces = offset, decompressor.decompressobj(), []
-            while not frame.eof:
-                piece = view[offset : min(offset + _FEED, self._size)]
-                try:
-                    pieces.append(frame.decompress(piece))
-                except zstandard.ZstdError:
-                    raise _Damaged(start) from None
-                if not piece:
-                    raise _Damaged(start)
-                offset += len(piece) - len(frame.unused_data)
-                if (allowance := allowance - len(pieces[-1])) < 0:
-                    limit = f"{humanize.naturalsize(MOST_BYTES, binary=True)} plus {MOST_RATIO} times its size"
-                    raise ConsoleError(f"{self.path} expands past the limit of {limit}")
-            yield start, b"".join(pieces)
+            end, text = self._expand(decompressor, offset, min(allowance, LARGEST_FRAME))
+            yield Frame(offset, end, text)
+            offset, allowance = end, allowance - len(text)
+
+    def _expand(self, decompressor: zstandard.ZstdDecompressor, start: int, limit: int) -> tuple[int, bytes]:
+        """Where the frame ends, and its text."""
+        frame, text, offset = decompressor.decompressobj(), io.BytesIO(), start
+        while not frame.eof:
+            piece = self._data[offset : offset + _FEED]
+            if not piece:
+                raise _Damaged(start)
+            try:
+                text.write(frame.decompress(piece))
+            except zstandard.ZstdError:
+                raise _Damaged(start) from None
+            offset += len(piece) - len(frame.unused_data)
+            if text.tell() > limit:
+                raise ConsoleError(
+                    f"{self.path} expands past the limit of {_mebibytes(MOST_BYTES)} plus {MOST_RATIO} times its size, "
+                    f"or of {_mebibytes(LARGEST_FRAME)} in one frame"
+                )
+        return offset, text.getvalue()
 
 
-def _decode(data: bytes, *, first: bool) -> tuple[list[Entry], int]:
-    """The entries, and how many lines could not be read."""
-    lines = data.partition(b"\n")[2] if first else data
-    try:
-        entries, total = (decoded := _ENTRY.decode_lines(lines)), len(decoded)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        each_line = [line for line in lines.splitlines() if line.strip()]
-        entries, total = [entry for line in each_line if (entry := _decode_line(line))], len(each_line)
-    entries = [entry for entry in entries if 0 <= entry.at < _LATEST_TIME]
-    return entries, total - len(entries)
-
-
-def _decode_line(line: bytes) -> Entry | None:
-    try:
-        return _ENTRY.decode(line)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return None
+def _mebibytes(size: int) -> str:
+    return humanize.naturalsize(size, binary=True, format="%d")

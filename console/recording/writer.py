@@ -1,6 +1,8 @@
 """Writing a recording, on a thread, so that a slow disk never holds up the screen."""
 
 import fcntl
+import heapq
+import json
 import os
 import threading
 from collections import deque
@@ -11,8 +13,9 @@ from pathlib import Path
 import msgspec
 import zstandard
 
+from console.diagnosis.engine import INPUTS
 from console.errors import ConsoleError
-from console.model.observations import Gap, Observation, Story
+from console.model.observations import Change, Gap, Observation, Story, Trouble
 from console.recording.format import End, Entry, Header, Keyframe, Snapshot
 from console.state.cluster import State
 
@@ -22,6 +25,9 @@ FEWEST_ENTRIES_BETWEEN_KEYFRAMES = 20_000
 CHUNK = 250
 """Encoding holds the interpreter's lock, so it is done this many records at a time."""
 MOST_UNWRITTEN = 5_000
+"""How many changes and troubles wait for the disk. Notes, actions, findings and gaps all do."""
+
+_UNENCODABLE = (msgspec.EncodeError, TypeError, ValueError, RecursionError)
 
 Frame = list[Entry]
 
@@ -46,17 +52,18 @@ class Recorder:
         self._file = create_private(path)
         with suppress(OSError):  # the lock only keeps `sessions --prune` away, and not every file system has locks
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        self._header = msgspec.json.encode(header) + b"\n"
+        self._header = _line(header)
         self._encoder = msgspec.json.Encoder()
         self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
         self._queue = deque[Entry | Frame]()
-        self._unwritten = deque[Entry](maxlen=MOST_UNWRITTEN)
+        self._unwritten: Frame = []
+        self._unwritten_changes = deque[Entry](maxlen=MOST_UNWRITTEN)
         self._written_until = header.started
         self._retry_at = 0.0
         self._until_keyframe = FEWEST_ENTRIES_BETWEEN_KEYFRAMES
         self._writing = threading.Lock()
         self._closing = threading.Event()
-        self._write([])
+        self._write()
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()
 
@@ -70,7 +77,7 @@ class Recorder:
             if at < self._retry_at:
                 return
             self._retry_at = at + RETRY_EVERY
-        elif self._until_keyframe > 0 or any(source.state in ("stale", "syncing") for source in state.sources.each()):
+        elif self._until_keyframe > 0 or _is_unsettled(state):
             return
         objects = tuple(state.objects())
         parts = [Entry(at, Snapshot(objects[start : start + CHUNK])) for start in range(0, len(objects), CHUNK)]
@@ -98,6 +105,8 @@ class Recorder:
             self.offer_keyframe(at, state)
         self._queue.append(Entry(at, End()))
         self.flush()
+        if self.error:  # there may be room for the notes, where there is none for a keyframe
+            self._write(self._missed(at))
         os.close(self._file)
 
     def _run(self) -> None:
@@ -105,39 +114,75 @@ class Recorder:
             self.flush()
 
     def _write_changes(self, frame: Frame) -> None:
-        # After a gap, changes mean nothing until the next keyframe. Notes, actions and findings are kept for then.
-        if frame and (self.error or not self._write(frame)):
-            self._unwritten.extend(entry for entry in frame if isinstance(entry.record, Story))
+        if not frame or (not self.error and self._write(frame)):
+            return
+        # After a gap, observations mean nothing until the next keyframe. The timeline's entries are kept for then.
+        for entry in frame:
+            if isinstance(entry.record, Change | Trouble):
+                self._unwritten_changes.append(entry)
+            elif isinstance(entry.record, Story):
+                self._unwritten.append(entry)
 
     def _write_keyframe(self, frame: Frame) -> None:
         first = frame[0]
         if not self.error:
             self._write(frame)
-        elif isinstance(first.record, Keyframe) and first.record.after_gap:
-            gap = Entry(first.at, Gap(self._written_until, "not-recorded", self.error))
-            if self._write([*self._unwritten, gap], frame):
-                self._unwritten.clear()
-                self.error = ""
+        elif _is_after_gap(first) and self._write(self._missed(first.at), frame):
+            self._unwritten.clear()
+            self._unwritten_changes.clear()
+            self.error = ""
+
+    def _missed(self, at: float) -> Frame:
+        kept = heapq.merge(self._unwritten, self._unwritten_changes, key=lambda entry: entry.at)
+        return [*kept, Entry(at, Gap(self._written_until, "not-recorded", self.error))]
 
     def _write(self, *frames: Frame) -> bool:
         """All or nothing, so that the file always ends with a whole frame."""
-        header = b"" if self.size else self._compressor.compress(self._header)
-        data = header + b"".join(self._compressor.compress(b"".join(self._lines(frame))) for frame in frames if frame)
         try:
+            texts = [] if self.size else [self._header]
+            texts += [b"".join(self._lines(frame)) for frame in frames]
+            data = b"".join(map(self._compressor.compress, texts))
             done = 0
             while done < len(data):
                 done += os.pwrite(self._file, data[done:], self.size + done)
-        except OSError as error:
-            self.error = error.strerror or str(error)
+        except Exception as error:  # one that ended the thread would end the recording without a word
+            self.error = getattr(error, "strerror", None) or repr(error)
             with suppress(OSError):
                 os.ftruncate(self._file, self.size)
             return False
         self.size += len(data)
-        if frames[-1]:
+        if frames:
             self._written_until = frames[-1][-1].at
         return True
 
     def _lines(self, frame: Frame) -> Iterator[bytes]:
         step = 1 if isinstance(frame[0].record, Keyframe) else CHUNK
         for start in range(0, len(frame), step):
-            yield self._encoder.encode_lines(frame[start : start + step])
+            chunk = frame[start : start + step]
+            try:
+                yield self._encoder.encode_lines(chunk)
+            except _UNENCODABLE:
+                yield from map(_line_or_apology, chunk)
+
+
+def _is_unsettled(state: State) -> bool:
+    """Conclusions that are frozen rest on earlier objects, and could not be restored from a keyframe."""
+    frozen = any(state.sources.any_in("stale", inputs) for inputs in INPUTS.values())
+    return frozen or any(source.state == "syncing" for source in state.sources.each())
+
+
+def _is_after_gap(entry: Entry) -> bool:
+    return isinstance(entry.record, Keyframe) and entry.record.after_gap
+
+
+def _line(record: Header | Entry) -> bytes:
+    """The slow way, with "?" for the lone surrogates that stand for a terminal's or a file name's stray bytes."""
+    text = json.dumps(msgspec.to_builtins(record), ensure_ascii=False, separators=(",", ":"))
+    return text.encode(errors="replace") + b"\n"
+
+
+def _line_or_apology(entry: Entry) -> bytes:
+    try:
+        return _line(entry)
+    except _UNENCODABLE as error:
+        return _line(Entry(entry.at, Trouble(f"One {type(entry.record).__name__} could not be recorded: {error}")))

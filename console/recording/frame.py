@@ -1,0 +1,81 @@
+"""Decoding the lines of one frame, some of which may be from a newer release."""
+
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from console.model.observations import Stored
+from console.recording.format import Entry, Keyframe, Snapshot
+
+LATEST_TIME = 2**37
+MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+_LINE = re.compile(rb"\S.*")
+
+
+class _Envelope(msgspec.Struct):
+    """An entry of any release. A line that is not even this is damage."""
+
+    at: float
+    record: msgspec.Raw
+
+
+class _RawSnapshot(msgspec.Struct, tag="snapshot"):
+    objects: list[msgspec.Raw]
+
+
+_ENTRY = msgspec.json.Decoder(Entry)
+_ENVELOPE = msgspec.json.Decoder(_Envelope)
+_STORED = msgspec.json.Decoder(Stored)
+
+
+class Frame:
+    """The entries between two offsets of the file, up to the first line that is not one."""
+
+    def __init__(self, start: int, end: int, text: bytes) -> None:
+        self.start, self.end = start, end
+        self.skipped = 0
+        self.intact = True
+        if not start:
+            text = text.partition(b"\n")[2]  # the header
+        try:
+            entries = _ENTRY.decode_lines(text)
+        except MALFORMED:
+            entries = list(self._line_by_line(text))
+        self.entries = [entry for entry in entries if 0 <= entry.at < LATEST_TIME]
+        self.skipped += len(entries) - len(self.entries)
+
+    def starts_with_whole_keyframe(self) -> bool:
+        """One that lacks a part would restore a cluster with holes in it."""
+        keyframe = self.entries[0].record if self.entries else None
+        if not isinstance(keyframe, Keyframe):
+            return False
+        return keyframe.parts == sum(isinstance(entry.record, Snapshot) for entry in self.entries)
+
+    def _line_by_line(self, text: bytes) -> Iterator[Entry]:
+        for line in _LINE.finditer(text):
+            try:
+                envelope = _ENVELOPE.decode(line[0])
+            except MALFORMED:
+                self.intact = False
+                return
+            try:
+                yield _ENTRY.decode(line[0])
+            except MALFORMED:
+                if snapshot := self._readable_part(envelope.record):
+                    yield Entry(envelope.at, snapshot)
+
+    def _readable_part(self, record: msgspec.Raw) -> Snapshot | None:
+        """Of a snapshot, the objects of the kinds that this release knows. Of any other record, nothing."""
+        try:
+            raw_objects = msgspec.json.decode(record, type=_RawSnapshot).objects
+        except MALFORMED:
+            self.skipped += 1
+            return None
+        objects = []
+        for raw in raw_objects:
+            try:
+                objects.append(_STORED.decode(raw))
+            except MALFORMED:
+                self.skipped += 1
+        return Snapshot(tuple(objects))
