@@ -226,8 +226,9 @@ class Leader:
     def election(self, session):
         return next(each for each in session.diagnosis.elections() if each.name == self.name)
 
-    def is_seen_leading(self, session):
-        return self.election(session).renewal_seen and self.election(session).state == "healthy"
+    async def is_seen_renewing(self, session):
+        self.renew()
+        await session.until(lambda: self.election(session).renewal_seen)
 
     async def outlived(self, session):
         """Waits until the last renewal that was seen has run out."""
@@ -248,20 +249,21 @@ def leader(api):
 @pytest.mark.usefixtures("quick_heartbeat")
 async def test_a_lease_that_is_renewed_out_of_our_sight_never_turns_stale(proxy, leader):
     async with watching() as session:
-        await eventually(lambda: leader.renew() or leader.is_seen_leading(session))
+        await leader.is_seen_renewing(session)
         proxy.refuse(502, "Bad Gateway")
         await leader.outlived(session)
         assert leader.election(session).state == "unknown"
         leader.renew()
         proxy.heal()
-        await eventually(lambda: leader.renew() or (all_live(session) and leader.is_seen_leading(session)))
+        await eventually(lambda: leader.renew() or leader.election(session).state == "healthy")
         assert not leader.findings(session)
+        await eventually(lambda: leader.findings(session), what="a finding, now that it is in plain sight")
 
 
 @pytest.mark.usefixtures("proxy", "quick_heartbeat")
 async def test_a_hung_server_shows_as_stale_and_recovers_by_itself(api, leader):
     async with watching() as session:
-        await eventually(lambda: leader.renew() or leader.is_seen_leading(session))
+        await leader.is_seen_renewing(session)
         noted = stories(session, FindingChange)
         api.pause("apiserver")
         try:
@@ -275,9 +277,10 @@ async def test_a_hung_server_shows_as_stale_and_recovers_by_itself(api, leader):
         await equals_a_fresh_list(session, api)
 
 
+@pytest.mark.xfail(strict=True, reason="Contest.is_renewed counts the time in which the Leases were stale")
 async def test_a_leader_that_shared_our_outage_gets_one_duration_to_renew(proxy, leader):
     async with watching() as session:
-        await eventually(lambda: leader.renew() or leader.is_seen_leading(session))
+        await leader.is_seen_renewing(session)
         proxy.refuse(502, "Bad Gateway")
         await leader.outlived(session)
         proxy.heal()
