@@ -18,6 +18,8 @@ CALM = 330
 """A leader that lasts this long has stopped flapping. It is just over a crash loop's longest pause."""
 SLACK = 2
 LEFT_BEHIND = 86400
+COLLECTION_TIME = 600
+"""How far apart the objects of one dump may have been read."""
 
 
 class Contest:
@@ -29,7 +31,7 @@ class Contest:
 
     @property
     def renewed(self) -> float:
-        return self.history.since if self.history.renewal_seen else self.lock.written or self.lock.renewed
+        return self.history.since if self.history.renewal_seen else self.lock.renewed
 
     @cached_property
     def is_renewed(self) -> bool | None:
@@ -40,7 +42,14 @@ class Contest:
         # Another machine's time can vouch for a lock when it agrees with ours, but it can never condemn one.
         if self.renewed < history.since + limit and self.now.before(min(self.renewed, history.since) + limit):
             return True
+        if 0 < self.lock.written < self._last_write - limit - COLLECTION_TIME:
+            return False
         return None if self.now.before(history.since + limit) else False
+
+    @property
+    def _last_write(self) -> float:
+        """To any Lease. That is the API server's clock against itself, which holds in a dump too."""
+        return max((each.lock.written for each in self.state.all(Lease).values() if each.lock), default=0)
 
     @property
     def is_heartbeat(self) -> bool:

@@ -91,7 +91,7 @@ def _on_purpose(subject: Subject, specific: list[Evidence]) -> Verdict | None:
     if not subject.started and (selector := selected(subject.node.labels, subject.profile.paused_labels)):
         label = selector.partition(",")[0].partition("=")[0].partition(" ")[0]
         return _retired(subject, f"The label {label}={subject.node.labels.get(label)} turns the plugin off here.")
-    if subject.capacity or specific:
+    if specific or (subject.capacity and not subject.succeeded):
         return None
     if subject.live_siblings:
         return _retired(subject, f"The plugin advertises {listing(subject.live_siblings)} instead.")

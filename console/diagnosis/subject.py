@@ -85,19 +85,22 @@ class Subject:
         return [name for name in self.siblings if self.node.capacity[name]]
 
     @cached_property
-    def drop(self) -> tuple[int, float] | None:
-        """The capacity that we saw it lose and when, unless another resource of the plugin took its place."""
-        lost = fall(self.history, "capacity")
+    def succeeded(self) -> bool:
+        """As it fell, another resource of the plugin grew, as when MIG is switched on or a pool is split."""
+        lost = fall(self.history, "allocatable")
         if lost is None:
-            return None
+            return False
+        before = max(self.history[0].at, lost[1] - 60)
         for sibling in self.live_siblings:
             history = self.site.histories[sibling]
-            earlier = [
-                sample.capacity for sample in history if sample.at < lost[1] - 60 or sample.at == self.history[0].at
-            ]
-            if history[-1].capacity > max(earlier, default=0):
-                return None
-        return lost
+            if history[-1].capacity > max((sample.capacity for sample in history if sample.at <= before), default=0):
+                return True
+        return False
+
+    @cached_property
+    def drop(self) -> tuple[int, float] | None:
+        """The capacity that we saw it lose with no successor, and when."""
+        return None if self.succeeded else fall(self.history, "capacity")
 
     @property
     def outlived_kubelet(self) -> bool:

@@ -1,0 +1,121 @@
+"""A session with no cluster and a clock of its own, fed with objects as the API would serve them."""
+
+import copy
+import functools
+
+import msgspec
+
+from console.config import load_profiles
+from console.model.inspections import HostView, KubeletReport, ProbeReport, Socket
+from console.model.observations import Gone, SourceStatus
+from console.model.record import tag_of
+from console.model.workloads import Pod
+from console.session import Session
+from console.sources.demo import objects
+from console.sources.kinds import KINDS, any_kind
+from console.sources.logs import excerpt
+
+NOW = 1_800_000_000
+DAY = 86400
+LONG_AGO = NOW - 30 * DAY
+KVM, GPU, VF = "devices.kubevirt.io/kvm", "nvidia.com/gpu", "intel.com/sriov_netdevice"
+DEVICE_PLUGINS, REGISTRY = "/var/lib/kubelet/device-plugins", "/var/lib/kubelet/plugins_registry"
+
+_profiles = functools.cache(load_profiles)
+_BY_KIND = {kind.kind: kind for kind in KINDS}
+
+
+def record_of(thing):
+    group, _, version = thing["apiVersion"].rpartition("/")
+    kind = _BY_KIND.get(thing["kind"]) or any_kind(f"{thing['kind'].lower()}s.{group}", thing["kind"], version)
+    return kind.read(msgspec.json.encode(thing))
+
+
+class World:
+    def __init__(self, *, without=()):
+        self.now = NOW
+        self.session = Session("test", "live", _profiles(), clock=lambda: self.now)
+        for kind in KINDS:
+            self.session.observe(SourceStatus(kind.source, "forbidden" if kind.source in without else "live"))
+
+    def put(self, *things):
+        for thing in things:
+            self.session.observe(record_of(thing))
+        self.session.settle()
+        return things[0]
+
+    def remove(self, thing):
+        record = record_of(thing)
+        self.session.observe(Gone(tag_of(type(record)), record.key))
+        self.session.settle()
+
+    def wait(self, seconds):
+        """Diagnoses along the way, so that an alarm that opens and closes again is still seen."""
+        for _ in range(seconds):
+            self.now += 1
+            self.session.settle()
+
+    def node(self, devices, labels=None, name="node-1", created=LONG_AGO):
+        """`devices` has "capacity/allocatable" for each resource."""
+        counts = {resource: tuple(map(int, text.split("/"))) for resource, text in devices.items()}
+        node = objects.node(name, created, counts, labels or {})
+        node["metadata"]["uid"] = name
+        return self.put(node)
+
+    def plugin(self, name, started=LONG_AGO, node="node-1", spec=None, daemonset=None):
+        """`daemonset` is added to the template of its DaemonSet."""
+        spec = spec or objects.plugin_spec()
+        self.put(objects.daemonset(f"kube-system/{name}", LONG_AGO, {**spec, **(daemonset or {})}, 1))
+        return self.put(objects.pod(f"kube-system/{name}-{node.replace('-', '')}", node, started, spec, "DaemonSet"))
+
+    def holder(self, name, resource, amount=1, node="node-1", started=LONG_AGO + DAY):
+        return self.put(objects.pod(f"default/{name}", node, started, objects.workload_spec({resource: amount})))
+
+    def with_status(self, thing, **status):
+        changed = copy.deepcopy(thing)
+        changed["status"].update(status)
+        return self.put(changed)
+
+    def kubelet_start(self, ago=0, node="node-1"):
+        self.put(objects.kubelet_start(node, self.now - ago))
+
+    def metrics(self, *registered, started=LONG_AGO - DAY, sockets=()):
+        self.session.observe(KubeletReport(self.now, started, registered, sockets, name="node-1"))
+        self.session.settle()
+
+    def probe(self, sockets, **view):
+        """`sockets` has a state for each name, with its directory where that is not device-plugins."""
+        found = tuple(Socket(*f"device-plugins/{name}".split("/")[-2:], state) for name, state in sockets.items())
+        self.session.observe(ProbeReport(self.now, "running", view=HostView(found, **view), name="node-1"))
+        self.session.settle()
+
+    def log(self, pod, *current, previous=()):
+        record = self.session.state.get(Pod, objects.key_of(pod))
+        self.session.observe(excerpt(self.session.profiles, record, self.now, current, previous))
+        self.session.settle()
+
+    def row(self, resource, node="node-1"):
+        return self.session.diagnosis.devices[node, resource]
+
+    @property
+    def findings(self):
+        assert not self.session.diagnosis.failures
+        return self.session.diagnosis.findings()
+
+    @property
+    def alarms(self):
+        return [finding for finding in self.findings if finding.alarming]
+
+    @property
+    def alarm(self):
+        (only,) = self.alarms
+        return only
+
+    @property
+    def ever_raised(self):
+        """The codes of all the alarms that have opened, even for a moment."""
+        assert not self.session.diagnosis.failures
+        stories = (moment.story for moment in self.session.timeline)
+        return [
+            each.finding.code for each in stories if getattr(each, "change", "") == "opened" and each.finding.alarming
+        ]
