@@ -106,7 +106,7 @@ class ConsoleApp(App[str]):
             len(desk.running),
             replay and (replay.target, replay.playing, replay.speed),
         )
-        if state != self._drawn_for:
+        if state != self._drawn_for and self.is_running:
             self._drawn_for = state
             if screen := next((each for each in reversed(self.screen_stack) if isinstance(each, ConsoleScreen)), None):
                 screen.redraw()

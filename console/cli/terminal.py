@@ -1,5 +1,6 @@
 """Opening the console on a session, and saying afterwards where its recording is."""
 
+import asyncio
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -40,6 +41,8 @@ class Terminal:
             session.spawn(session.probe_suspects())
         app = ConsoleApp(session, self._palettes, self._theme)
         context = await app.run_async()
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise asyncio.CancelledError  # Textual swallows it
         if app.crash:
             raise app.crash
         self._theme = app.theme if app.theme in self._palettes else self._theme

@@ -117,7 +117,7 @@ def _resource(palette: Palette, session: Session, row: Device, width: int) -> It
         Cell(f"{row.plugin} " if row.plugin else "plugin: ", "muted"),
         plugin,
         " · ",
-        registration,
+        registration._replace(text="registration unknown") if row.registration == "unknown" else registration,
         " · socket ",
         socket,
     )

@@ -141,7 +141,8 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
             finding = replace(finding, advice=row.finding.advice, action=row.finding.action)
         before = "Last known, and now stale: " if self.session.diagnosis.held("node") else ""
         after = " The node is cordoned." if node and node.cordoned else ""
-        return Explanation(f"{row.node} · {row.resource}", before + row.verdict + after, finding, "evidence")
+        title = f"{row.node} · {row.resource}{f' · {finding.code}' if finding else ''}"
+        return Explanation(title, before + row.verdict + after, finding, "evidence")
 
     def nothing(self) -> str:
         source, nodes = self.session.state.sources.get("nodes"), len(self.session.state.all(Node))

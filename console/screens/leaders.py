@@ -20,7 +20,7 @@ class LeadersScreen(ListScreen[str], PodKeys):
     TAB = "Leaders"
     COLUMNS = (
         Column(""),
-        Column("LOCK", least=23, keep_end=True),
+        Column("LOCK", least=35, keep_end=True),
         Column("KIND", spare=4),
         Column("STATE"),
         Column("RENEWED"),

@@ -26,7 +26,7 @@ class Readout(Static):
 
     @property
     def width(self) -> int:
-        return self.screen.size.width - 2
+        return self.app.size.width - 2
 
 
 class Clickable(Readout):

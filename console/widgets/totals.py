@@ -43,7 +43,7 @@ class Totals(Readout):
         ranked = sorted(
             totals, key=lambda name: (WORST_FIRST[worst.get(name, "healthy")], not totals[name].capacity, name)
         )
-        room = max(3, self.screen.size.height // 7)
+        room = max(3, self.app.size.height // 7)
         rows = [[Cell(column.title, "muted") for column in COLUMNS], *map(self._cells, ranked[:room])]
         if len(ranked) > room:
             rows[0][0] = Cell(f"RESOURCE ({room} of {len(ranked)})", "muted")

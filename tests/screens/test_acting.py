@@ -1,0 +1,98 @@
+"""The keys that write, on the demo's fleet."""
+
+import pytest
+
+from console.config import Config, ProbeSettings
+from console.model.inspections import ProbeReport
+from console.model.nodes import Node
+from console.sources.demo import objects
+from tests.cluster import eventually
+from tests.world import KVM, record_of
+
+
+def cordoned(user):
+    return sorted(node.name for node in user.session.state.all(Node).values() if node.cordoned)
+
+
+async def test_the_target_stays_the_same_when_the_table_sorts_again_under_the_dialog(demo):
+    async with demo("unhealthy") as user:
+        await user.sees("gpu-03 · nvidia.com/gpu")
+        table = user.app.screen.table
+        await user.press("c")
+        await user.sees("Cordon gpu-03 in demo", "kubectl --context=demo cordon gpu-03")
+        user.session.observe(record_of(objects.node("app-node-01", 1, {KVM: (110, 100)}, {})))
+        await eventually(lambda: table.keys[0][0] == "app-node-01", what="another row to come first")
+        await user.confirms()
+        await user.sees("Cordon gpu-03 verified", "gpu-03 ⊘")
+        assert cordoned(user) == ["gpu-03"]
+
+
+@pytest.mark.parametrize("key", ["enter", "escape"])
+async def test_a_dialog_starts_on_cancel(demo, key):
+    async with demo("unhealthy") as user:
+        await user.press("R")
+        await user.sees("A restart may only hide the fault", "Xid=94")
+        await user.press(key)
+        await user.sees("R restart")
+        assert (user.actions, user.app.desk.work) == ([], [])
+
+
+async def test_keys_that_are_dangerous_in_k9s_do_nothing_here(demo):
+    async with demo("unhealthy") as user:
+        await user.press("ctrl+k", "ctrl+d", "r")
+        await user.sees("r does nothing here")
+        assert len(user.app.screen_stack) == 1
+
+
+async def test_a_read_only_console_offers_no_way_to_write(demo):
+    async with demo("unhealthy", readonly=True) as user:
+        await user.press(*"RScuDP")
+        await user.sees("This session is read-only")
+        assert (len(user.app.screen_stack), "R restart" in user.text) == (1, False)
+
+
+async def test_marked_rows_are_acted_on_together_and_a_large_share_needs_the_name_typed(demo):
+    async with demo() as user:
+        await user.press("space", "space", "c")
+        await user.sees("2 of the 6 nodes", "type demo to go ahead")
+        await user.press("tab", *"dem", "enter")
+        assert user.actions == []
+        await user.press("o", "enter")
+        await user.sees("2 of 2 verified")
+        assert cordoned(user) == ["app-node-01", "app-node-02"]
+
+
+async def test_quitting_during_an_action_asks_first_and_x_cancels_it(demo):
+    async with demo() as user:
+        await user.press("R")
+        await user.confirms()
+        await user.sees("x cancels")
+        await user.press("q")
+        await user.sees("Restart app-node-01 is still running")
+        await user.press("enter", "x")
+        await user.sees("Restart app-node-01 cancelled")
+        assert user.actions[-1].outcome == "cancelled"
+
+
+async def test_a_drain_is_planned_again_when_a_switch_changes(demo):
+    async with demo("unhealthy") as user:
+        await user.press("D")
+        await user.sees("evict 3 pods", "[ ] force")
+        await user.click("Button:last-of-type")
+        await user.sees("[x] devices only", "holds no devices")
+
+
+async def test_the_log_follows_the_plugin_across_its_restart(demo):
+    async with demo("scan-once") as user:
+        await user.press("S")
+        await user.confirms()
+        await user.press("l")
+        await user.sees("Found 4 devices", "Found 8 devices")
+        await user.sees("went from 4/4 to 8/8")
+
+
+async def test_suspect_nodes_are_probed_unasked_only_with_the_setting(demo):
+    async with demo("unhealthy", config=Config(probe=ProbeSettings(automatic=True))) as user:
+        user.session.spawn(user.session.probe_suspects())
+        await user.sees("holds the unhealthy dev-0")
+        assert list(user.session.state.all(ProbeReport)) == ["gpu-03"]

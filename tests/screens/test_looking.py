@@ -1,0 +1,135 @@
+"""Finding one's way around."""
+
+import pytest
+
+from console.model.observations import Note, SourceStatus, Trouble
+from console.sources.demo import objects
+from console.sources.demo.scenarios import SCENARIOS
+from tests.world import GPU, NOW, World
+
+
+@pytest.mark.parametrize(
+    ("scenario", "keys", "cause", "next_step"),
+    [
+        ("kubelet-restart", [], "has not registered again", "R restarts it"),
+        ("unhealthy", [], "reports 2 of 8 devices as unhealthy", "c cordons"),
+        ("scan-once", [], "there should be 8", "S rescans"),
+        ("leader", ["3"], "client-side throttling", "a client of its own"),
+        ("teardown", ["2", "enter"], "Service old-virt/virt-api has no ready endpoint", "Follow the way out"),
+    ],
+)
+async def test_each_incident_shows_its_cause_and_next_step_within_three_keys(demo, scenario, keys, cause, next_step):
+    async with demo(scenario, size=(80, 24)) as user:
+        await user.press(*keys)
+        await user.sees("DEMO", cause, next_step)
+
+
+async def test_filter_faults_only_and_sort(demo):
+    async with demo("unhealthy", "scan-once") as user:
+        table = user.app.screen.table
+
+        def nodes():
+            return [node for node, _ in table.keys]
+
+        await user.press("slash", *"nvidia !01", "enter")
+        assert nodes() == ["gpu-03", "gpu-02", "gpu-04"]
+        await user.press("escape", "f")
+        assert nodes() == ["gpu-03", "net-02"]
+        await user.press("f", "i")
+        assert nodes()[:2] == ["net-02", "net-01"]
+        await user.press("slash", *"nothing")
+        await user.sees("No row gets through the filter")
+
+
+async def test_the_mouse_chooses_rows_sorts_and_presses_keys(demo):
+    async with demo("unhealthy") as user:
+        await user.sees("gpu-03 · nvidia.com/gpu")
+        await user.click("Table", offset=(5, 2))
+        await user.sees("app-node-01 · devices.kubevirt.io/kvm")
+        await user.click("Table", offset=(5, 0))
+        await user.sees("↑NODE", "app-node-01 · devices.kubevirt.io/kvm")
+        await user.click("Table", offset=(5, 1), times=2)
+        await user.sees("Pods with devices")
+        await user.click("Tabs", offset=(30, 0))
+        await user.sees("kube-system/kube-scheduler")
+
+
+async def test_help_the_palette_commands_notes_and_copying(demo):
+    async with demo("teardown") as user:
+        await user.press("question_mark")
+        await user.sees("Restart the plugin's pod", "Mark the row")
+        await user.press("escape", "ctrl+p", *"show findings")
+        await user.sees("Key: 2")
+        await user.press("enter")
+        await user.sees("deletion-stuck")
+        await user.press("C")
+        assert "kubectl patch mutatingwebhookconfiguration virt-api-mutator" in user.app.clipboard
+        await user.press("colon", *"theme light", "enter", "m", *"paged [b]", "enter", "5")
+        await user.sees("paged [b]")
+        assert not user.app.desk.palette.dark
+
+
+async def test_describe_and_yaml(demo):
+    async with demo("unhealthy") as user:
+        await user.press("d")
+        await user.sees("Controller DaemonSet nvidia-device-plugin", "capacity 8, allocatable 6")
+        await user.press("escape", "y")
+        await user.sees("apiVersion: v1", "kind: Pod")
+
+
+@pytest.mark.parametrize("size", [(20, 6), (200, 50)])
+async def test_every_screen_opens_at_any_size(demo, size):
+    async with demo(*SCENARIOS, size=size) as user:
+        for number, tab in enumerate(("Devices", "Findings", "Leaders", "Operators", "Timeline"), 1):
+            await user.press(str(number), "G", "g", "s", "s", "enter", "question_mark", "escape", "escape")
+            assert tab == user.app.screen.TAB
+
+
+async def test_stale_data_is_marked_and_never_looks_healthy(console):
+    world = World()
+    world.node({GPU: "8/8"})
+    async with console(world.session) as user:
+        await user.sees("✔ node-1")
+        world.session.observe(SourceStatus("nodes", "stale", "connection refused"))
+        world.wait(42)
+        await user.sees("stale 42s", "connection refused", "? node-1", "Last known, and now stale")
+        assert "✔" not in user.text
+
+
+async def test_empty_and_forbidden_say_so_and_say_what_to_do(console):
+    world = World()
+    world.node({})
+    async with console(world.session) as user:
+        await user.sees("has a device resource or a device plugin", "devconsole demo")
+        world.session.observe(SourceStatus("pods", "forbidden", "needs list and watch on pods"))
+        world.node({GPU: "8/8"})
+        await user.sees("Forbidden, so shown as unknown: pods", "devconsole rbac", "8 8 ?")
+
+
+HOSTILE = "open [/dev/nvidia0] [@click=app.quit]x[/] \x1b]0;title\x07\x9b31m \u202e設備 " + "long" * 3000
+
+
+async def test_text_from_the_cluster_stays_text_on_every_screen(console):
+    world = World()
+    world.session.context = HOSTILE[:60]
+    world.node({GPU: "8/0"}, {"note": HOSTILE})
+    pod = world.put(objects.restarted(world.plugin("nvidia-device-plugin"), 3, (NOW - 9, NOW - 8)))
+    world.log(pod, HOSTILE)
+    world.put(
+        objects.lease("kube-system/kube-scheduler", HOSTILE, NOW),
+        objects.event("Node", "node-1", NOW, HOSTILE, HOSTILE),
+        objects.new(
+            "acme.example/v1",
+            "Widget",
+            f"a/{HOSTILE[:99]}",
+            1,
+            metadata={"deletionTimestamp": "2020-01-01T00:00:00Z", "finalizers": [HOSTILE]},
+        ),
+    )
+    for story in (Note(HOSTILE, HOSTILE), Trouble(HOSTILE)):
+        world.session.observe(story)
+    async with console(world.session) as user:
+        for key in ("1", "enter", "l", "1", "d", "2", "enter", "3", "4", "enter", "5", "colon", *"[/x]", "enter"):
+            await user.press(key)
+            await user.sees("open [/dev/nvidia0]")
+            assert all(character.isprintable() for character in user.text)
