@@ -11,7 +11,7 @@ from console.model.observations import Stored
 from console.model.workloads import Pod
 from console.sources.dump.wire import EventOrigin, HeadMeta, LeasePulse, NodePulse
 from console.sources.wire.meta import seconds
-from console.text import duration
+from console.text import age
 
 SERVER = ""
 RENEWAL = 60
@@ -63,7 +63,7 @@ class Clocks:
         ranked = sorted(((at, clock) for clock, at in self._newest.items()), reverse=True)
         match ranked:
             case [(first, clock), (second, _), *_] if first > second + RENEWAL and self._is_ahead(clock):
-                lead = duration(first - second)
+                lead = age(first - second)
                 return second, f"The clock of {clock} is {lead} ahead of all the others, and was not believed."
             case [(first, _), *_]:
                 return first, ""

@@ -31,11 +31,20 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-# zipfile raises RuntimeError for a password, and for a method that it lacks.
-_UNREADABLE = (OSError, EOFError, RuntimeError, tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
+# zipfile raises RuntimeError for a password or a method that it lacks, and ValueError for a damaged offset.
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    RuntimeError,
+    ValueError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+)
 # Secrets, and the bulk of a must-gather that holds no objects.
 _NEVER_OPENED = re.compile(
-    r"(^|/)(secrets?\.[^/]*$|core/secrets/|audit_logs/|host_service_logs/|logs/rotated/|event-filter\.html$"
+    r"(^|/)(secrets?\.(ya?ml|json|txt)|core/secrets/|audit_logs/|host_service_logs/|logs/rotated/|event-filter\.html$"
     r"|[^/]*_logs_kubelet\.gz$|\.git/|\._[^/]*$)"
 )
 

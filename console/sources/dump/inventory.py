@@ -24,6 +24,8 @@ _BY_PLURAL = {kind.plural: kind for kind in KINDS}
 _EVENT_FIELDS = [set(kind.fields.split(",")) for kind in KINDS if kind.kind == "Event"]
 _HEAD = msgspec.json.Decoder(Head)
 
+_Taken = tuple[Kind | None, Stored | None, HeadMeta]
+
 
 class Inventory:
     def __init__(self, complain: Callable[[str], None]) -> None:
@@ -70,9 +72,7 @@ class Inventory:
         batches: dict[str, Batch] = {}
         for raw in items:
             try:
-                head = _HEAD.decode(raw)
-                meta = head.metadata
-                kind, record = self._take(head.api_version or usual_version, head.kind or usual_kind, meta, raw)
+                kind, record, meta = self._take_leniently(raw, usual_version, usual_kind)
             except UNREADABLE as error:
                 self._reject(name, raw, usual_kind, error)
                 continue
@@ -87,12 +87,22 @@ class Inventory:
         self.coverage.batches[kind].append(batch)
         self.coverage.namespaces |= batch.namespaces - {""}
 
-    def _take(self, version: str, kind: str, meta: HeadMeta, raw: msgspec.Raw) -> tuple[Kind | None, Stored | None]:
+    def _take_leniently(self, raw: msgspec.Raw, usual_version: str, usual_kind: str) -> _Taken:
+        """To Kubernetes a null is an absent field. Its own tools write few, and other serializers many."""
+        try:
+            return self._take(raw, usual_version, usual_kind)
+        except msgspec.ValidationError:
+            plain = msgspec.json.encode(_without_nulls(msgspec.json.decode(raw)))
+            return self._take(msgspec.Raw(plain), usual_version, usual_kind)
+
+    def _take(self, raw: msgspec.Raw, usual_version: str, usual_kind: str) -> _Taken:
+        head = _HEAD.decode(raw)
+        version, kind, meta = head.api_version or usual_version, head.kind or usual_kind, head.metadata
         known = _known(version, kind)
         if known and not meta.name:
             raise ValueError("it has no name")
         if kind in ("", "Secret") or not meta.name:
-            return None, None
+            return None, None, meta
         record = known.read(raw) if known else None
         if record:
             self.clocks.read(record, raw)
@@ -104,7 +114,7 @@ class Inventory:
             self._keep(_unknown(version, kind).read(raw), meta)
         self.clocks.read_metadata(meta)
         self.found |= bool(known or meta.deletion_timestamp)
-        return known, record
+        return known, record, meta
 
     def _read_more(self, record: Stored, raw: msgspec.Raw) -> None:
         match record:
@@ -160,6 +170,12 @@ def _add(batch: Batch, record: Stored | None, meta: HeadMeta) -> None:
         labels = set((meta.labels or {}).items())
         batch.shared_labels = labels if batch.shared_labels is None else batch.shared_labels & labels
         batch.pods.append(record)
+
+
+def _without_nulls(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _known(api_version: str, kind: str) -> Kind | None:

@@ -51,8 +51,9 @@ def read_dump(path: Path, profiles: Profiles, at: float | None = None, selector:
     dump = Dump(path)
     if not dump.inventory.found:
         hint = "Save them with `kubectl get nodes,pods,daemonsets,leases,events -A -o json`."
-        why = dump.troubles[0] if dump.troubles else hint
-        raise ConsoleError(f"{name} holds no Kubernetes objects that can be diagnosed. {why}")
+        if dump.troubles:
+            raise ConsoleError(f"nothing could be read: {dump.troubles[0]}")
+        raise ConsoleError(f"{name} holds no Kubernetes objects that can be diagnosed. {hint}")
     captured, doubt = dump.inventory.clocks.capture()
     if at is None and not captured:
         raise ConsoleError(f"nothing in {name} says when it was taken; give the time with --at")
