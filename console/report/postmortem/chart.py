@@ -9,10 +9,10 @@ from console.report.postmortem.incident import Incident, Series
 from console.state.history import Sample
 
 WIDTH, HEIGHT = 880, 190
-LEFT, RIGHT, TOP, BOTTOM = 56, 860, 26, 164
+LEFT, RIGHT, TOP, BOTTOM = 56, 830, 26, 164
 MOST_TICKS = 7
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
-_LABEL_WIDTH = 62
+_LABEL_WIDTH = 100
 
 
 class Mark(NamedTuple):
@@ -26,8 +26,7 @@ class Chart:
     def __init__(self, incident: Incident, series: Series) -> None:
         self.series = series
         self._start, self._span = incident.started, max(incident.ended - incident.started, 1)
-        highest = max(1, *(max(sample.capacity, sample.allocatable) for sample in series.history))
-        self._highest = highest
+        self._highest = highest = max(1, *(max(sample.capacity, sample.allocatable) for sample in series.history))
         self.levels = [Mark(self._y(value), f"{value:,}") for value in sorted({0, highest // 2, highest})]
         self.blind = [(self._x(span.since), self._x(span.until or incident.ended)) for span in incident.blind]
         samples = self._thinned()
@@ -38,7 +37,7 @@ class Chart:
         self.events = self._events(incident)
 
     def _x(self, at: float) -> float:
-        return round(LEFT + (RIGHT - LEFT) * min(1, max(0, (at - self._start) / self._span)), 1)
+        return round(LEFT + (RIGHT - LEFT) * min(1.0, max(0.0, (at - self._start) / self._span)), 1)
 
     def _y(self, value: int) -> float:
         return round(BOTTOM - (BOTTOM - TOP) * value / self._highest, 1)
@@ -65,16 +64,24 @@ class Chart:
         return [Mark(self._x(at), datetime.fromtimestamp(at, UTC).strftime(form)) for at in times]
 
     def _events(self, incident: Incident) -> list[Mark]:
-        """A label that would run into the one before is left out, and its line stays."""
+        """Lines that are too close for a label each share one."""
         resource = self.series.resource
         episodes = [episode for episode in incident.episodes if resource in episode.resources]
         nodes = {node for episode in episodes for node in episode.spans}
         moments = [(episode.opened, "detected") for episode in episodes[:1]]
         moments += [(each.started, each.intent.verb) for each in incident.actions if nodes & set(each.intent.nodes)]
-        marks, free = [], 0.0
-        for at, label in sorted(moments):
-            position = self._x(at)
-            marks.append(Mark(position, label if position >= free else ""))
-            if position >= free:
-                free = position + _LABEL_WIDTH
+        marks: list[Mark] = []
+        for group in _crowds([Mark(self._x(at), label) for at, label in sorted(moments)]):
+            labels = list(dict.fromkeys(mark.label for mark in group))
+            marks += [Mark(group[0].position, ", ".join(labels[:2])), *(Mark(mark.position, "") for mark in group[1:])]
         return marks
+
+
+def _crowds(marks: list[Mark]) -> list[list[Mark]]:
+    crowds: list[list[Mark]] = []
+    for mark in marks:
+        if crowds and mark.position < crowds[-1][0].position + _LABEL_WIDTH:
+            crowds[-1].append(mark)
+        else:
+            crowds.append([mark])
+    return crowds
