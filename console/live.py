@@ -13,6 +13,7 @@ from console.actions.access import local_user
 from console.actions.executor import Executor, writer_of
 from console.actions.planner import Planner
 from console.config import Config, ContextSettings
+from console.diagnosis.elections import LONGEST_WATCH
 from console.errors import ConsoleError
 from console.kube.api import KubeError, Reader, Writer
 from console.kube.connection import connect
@@ -34,8 +35,8 @@ from console.sources.logs import follow_log, plugin_finder, read_log
 from console.sources.manifests import read_yaml
 from console.sources.streams import Extent, Streams
 
-NODE_PATIENCE = 45.0
-"""How long a one-off look waits for a node that is settling. It outlasts a kubelet's restart."""
+PATIENCE = {"node": 45, "operators": 45, "elections": LONGEST_WATCH + 10}
+"""How long a one-off look waits for a decision. It outlasts a kubelet's restart, and a lock's duration."""
 
 
 @dataclass(frozen=True)
@@ -153,13 +154,12 @@ class LiveSession(Session):
 
     async def concluded(self, *, wait: bool) -> None:
         """Returns when the evidence is in. With `wait`, also when nothing is being given time that would soon be up."""
-        patience = self.now() + NODE_PATIENCE
+        began = self.now()
         while True:
             await self.synced()
             pending = self.diagnosis.pending_decisions().items() if wait else ()
             waiting = any(
-                (kind == "elections" or deadline < patience) and not self.diagnosis.held(kind)
-                for (kind, _), deadline in pending
+                deadline < began + PATIENCE[kind] and not self.diagnosis.held(kind) for (kind, _), deadline in pending
             )
             if not await self.inspector.answer_questions() and not waiting:
                 return self.settle()

@@ -49,9 +49,8 @@ class Playhead(Session):
         """A gap is written when it ends, but the view is stale from its start, or Leases would seem to lapse in it."""
         while self._gaps and self._gaps[0].since < at:
             gap = self._gaps.popleft()
-            for source in self.state.sources.each():
-                if source.state == "live":
-                    self.fold(gap.since, SourceStatus(source.name, "stale", _CAUSES[gap.cause], source.namespace))
+            for status in self.state.sources.lost(_CAUSES[gap.cause]):
+                self.fold(gap.since, status)
 
     def _take(self, entry: Entry) -> None:
         match entry.record:

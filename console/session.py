@@ -25,6 +25,17 @@ ASLEEP = 10.0
 MOST_MOMENTS = 20_000
 
 
+class SteadyClock:
+    """The time of day. If that is set back, this carries on from where it was, so that deadlines still come."""
+
+    def __init__(self) -> None:
+        self._offset = 0.0
+
+    def __call__(self) -> float:
+        self._offset = max(self._offset, time.time() - time.monotonic())
+        return self._offset + time.monotonic()
+
+
 class Session:
     def __init__(
         self,
@@ -35,7 +46,7 @@ class Session:
         version: str = "",
         selector: str = "",
         recorder: Recorder | None = None,
-        clock: Callable[[], float] = time.time,
+        clock: Callable[[], float] | None = None,
     ) -> None:
         self.context, self.mode, self.version, self.profiles = context, mode, version, profiles
         self.selector, self.recorder = selector, recorder
@@ -45,7 +56,7 @@ class Session:
         self.troubles = deque[str](maxlen=20)
         self.revision = 0
         """Rises when there may be something new to show."""
-        self._clock = clock
+        self._clock = clock or SteadyClock()
         self._latest = 0.0
         self._tracker = Tracker()
         self._ticked = asyncio.Event()

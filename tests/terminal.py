@@ -26,7 +26,7 @@ class Screen(pyte.Screen):
 
 class Terminal:
     def __init__(self, *args, cluster=None, size=(120, 40), program=PROGRAM, env=None, cwd=None):
-        self.screen, self.output = Screen(*size), b""
+        self.screen, self.output = Screen(*size), bytearray()
         self._stream = pyte.ByteStream(self.screen)
         self.fd, child = os.openpty()
         fcntl.ioctl(child, termios.TIOCSWINSZ, struct.pack("4H", size[1], size[0], 0, 0))

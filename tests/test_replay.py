@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from msgspec.structs import replace
 
 from console.model.nodes import Node
 from console.model.observations import ActionStep, Gap, Gone, Note, SourceStatus, Trouble
@@ -115,8 +114,6 @@ def picture(session):
     state, diagnosis = session.state, session.diagnosis
     assert not diagnosis.failures
     findings = diagnosis.findings()
-    if diagnosis.held("node"):  # the test of frozen findings, below, covers this field
-        findings = [replace(finding, starved=()) for finding in findings]
     return {
         "objects": {(type(each).__name__, each.key): each for each in state.objects()},
         "memory": state.memory(),
@@ -160,7 +157,6 @@ def test_seeking_to_a_time_equals_playing_to_it(tmp_path_factory, seed):
         assert picture(session) == expected[at]
 
 
-@pytest.mark.xfail(strict=True, reason="Diagnosis.findings merges on demand, from pods that came after the freeze")
 async def test_frozen_findings_are_the_same_after_a_seek(tmp_path):
     incident = Incident(tmp_path / "run")
     incident.put(incident.node(NODES[0], 8, 6))

@@ -21,7 +21,7 @@ def _healthy(subject: Subject) -> Verdict:
         return Verdict("unknown", "Nothing listens on its socket. The node's counts trail by up to 10 s.")
     if subject.pod is None and not subject.candidate_pods:
         # The count may have been patched in, or written by a labeller, with no socket behind it.
-        seen = "No plugin pod serves it" if subject.state.sources.covers("pods") else "No plugin pod can be seen"
+        seen = "No plugin pod serves it" if subject.state.sources.covers("pods") else "No plugin pod has been seen"
         return Verdict("healthy", f"{text} {seen}.")
     if subject.pod is None:
         text += (

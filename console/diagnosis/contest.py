@@ -37,14 +37,18 @@ class Contest:
     def is_renewed(self) -> bool | None:
         """None while we have not watched for long enough to say."""
         limit, history = self.lock.duration + SLACK, self.history
+        # A holder that shared our outage gets one duration to come back, unless its lock had lapsed before that.
+        leases = self.state.sources.get("leases")
+        interrupted = history.since < leases.since and 0 < leases.outage < history.since + limit
+        overdue = (leases.since if interrupted else history.since) + limit
         if history.renewal_seen:
-            return self.now.before(history.since + limit)
+            return self.now.before(history.since + limit) or (None if self.now.before(overdue) else False)
         # Another machine's time can vouch for a lock when it agrees with ours, but it can never condemn one.
         if self.renewed < history.since + limit and self.now.before(min(self.renewed, history.since) + limit):
             return True
         if 0 < self.lock.written < self._last_write - limit - COLLECTION_TIME:
             return False
-        return None if self.now.before(history.since + limit) else False
+        return None if self.now.before(overdue) else False
 
     @property
     def _last_write(self) -> float:

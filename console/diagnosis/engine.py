@@ -60,6 +60,11 @@ class Diagnosis:
             else:
                 self._dirty.add(scope)
 
+    @property
+    def backlog(self) -> int:
+        """Nodes that are waiting to be diagnosed."""
+        return len(self._state.all(Node)) if EVERY_NODE in self._dirty else len(self._dirty_nodes)
+
     def held(self, kind: str) -> bool:
         return self._state.sources.any_in("stale", INPUTS[kind])
 
@@ -89,6 +94,7 @@ class Diagnosis:
     def settle(self, at: float) -> None:
         for _ in self.advance(at):
             pass
+        self.findings()  # merging reads the state, which may move on while these conclusions are held
 
     def findings(self) -> list[Finding]:
         """Worst first."""

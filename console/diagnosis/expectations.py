@@ -1,11 +1,12 @@
 """Why we think that a node should have devices. Without one of these, a zero raises no alarm."""
 
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from console.diagnosis.subject import Subject
 from console.model.findings import Evidence
-from console.profiles import selected
+from console.profiles import CountLabel, Profile, selected
 from console.text import count, listing
 
 
@@ -27,20 +28,27 @@ def _by_operator(subject: Subject) -> Expectation | None:
     return Expectation(sriov.pools[pool], Evidence("sriovnetworknodestates", 0, f"{text} {sriov.error}".strip()))
 
 
-def _by_labels(subject: Subject) -> Expectation | None:
-    labels = subject.node.labels
-    for rule in subject.profile.counts:
-        if not fnmatchcase(subject.resource, rule.resource):
-            continue
-        # Labels lag behind a change of MIG or sharing mode, and then describe the plugin's other resource.
-        if (rule.alone or not subject.capacity) and subject.live_siblings:
-            continue
-        names = [name.replace("{resource}", subject.resource) for name in (rule.label, rule.times)]
-        units, times = labels.get(names[0], ""), labels.get(names[1], "1")
-        if units.isdecimal() and times.isdecimal():
-            text = listing([f"{name}={labels[name]}" for name in names if name in labels])
-            return Expectation(int(units) * int(times), Evidence("nodes", 0, f"The node is labelled {text}."))
+@lru_cache(maxsize=1024)
+def _count_label(profile: Profile, resource: str) -> CountLabel | None:
+    for rule in profile.counts:
+        if fnmatchcase(resource, rule.resource):
+            label, times = (name.replace("{resource}", resource) for name in (rule.label, rule.times))
+            return CountLabel(resource, label, times, rule.alone)
     return None
+
+
+def _by_labels(subject: Subject) -> Expectation | None:
+    rule, labels = _count_label(subject.profile, subject.resource), subject.node.labels
+    if rule is None:
+        return None
+    units, times = labels.get(rule.label, ""), labels.get(rule.times, "1")
+    # Labels lag behind a change of MIG or sharing mode, and then describe the plugin's other resource.
+    if not (units.isdecimal() and times.isdecimal()) or (
+        (rule.alone or not subject.capacity) and subject.live_siblings
+    ):
+        return None
+    text = f"The node is labelled {rule.label}={units}{f' and {rule.times}={times}' if times != '1' else ''}."
+    return Expectation(int(units) * int(times), Evidence("nodes", 0, text))
 
 
 def _by_probe(subject: Subject) -> Expectation | None:

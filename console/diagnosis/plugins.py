@@ -86,12 +86,15 @@ def _claim(plugin: Plugin, resource: str) -> int:
 
 @lru_cache(maxsize=4096)
 def assign(
-    resources: tuple[str, ...], running: tuple[Plugin, ...], due: tuple[Plugin, ...], elsewhere: tuple[Plugin, ...]
+    profiles: Profiles, listed: tuple[str, ...], running: tuple[Plugin, ...], absent: tuple[tuple[Plugin, bool], ...]
 ) -> dict[str, tuple[Plugin, ...]]:
     """The plugin of each resource: several where that is ambiguous, and none where there is no sign of one.
 
-    `running` have a pod on the node, `due` should have one, and `elsewhere` are kept off it.
+    `running` have a pod on the node. Each of the `absent` comes with whether it should have one.
     """
+    resources = [name for name in listed if not like(name, profile_for(profiles, name).unserved)]
+    due = [plugin for plugin, wanted in absent if wanted]
+    elsewhere = [plugin for plugin, wanted in absent if not wanted]
     served: dict[str, tuple[Plugin, ...]] = {}
     for resource in resources:
         ranks = {
@@ -110,7 +113,7 @@ def assign(
             domain = resource.partition("/")[0]
             kin = [plugins for other, plugins in served.items() if plugins and other.partition("/")[0] == domain]
             served[resource] = unknown or configurable or (kin[0] if kin else ())
-    return served
+    return dict.fromkeys(listed, ()) | served
 
 
 class PodCondition(NamedTuple):

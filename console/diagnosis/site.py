@@ -9,7 +9,7 @@ from console.model.findings import Evidence
 from console.model.inspections import KubeletReport, ProbeReport
 from console.model.nodes import Node, SriovNodeState
 from console.model.workloads import DaemonSet, Pod
-from console.profiles import NO_PROFILE, Profile, Profiles, like, selected
+from console.profiles import NO_PROFILE, Profile, Profiles, selected
 from console.state.cluster import State
 
 PROBE_SHELF_LIFE = 60
@@ -35,6 +35,7 @@ class Site:
             if daemonset.key not in newest and (plugin := plugin_of(profiles, daemonset)):
                 self.absent[plugin] = daemonset.placement.obstacle(node)
 
+        self.probe = self._current_probe()
         self.served_by = self.assign(sorted(node.capacity), dra=False)
         if unlisted := self._unlisted():
             self.served_by = self.assign(sorted({*node.capacity, *unlisted}), dra=False) | self.served_by
@@ -46,12 +47,9 @@ class Site:
                 self.served_by[name if name and name not in self.served_by else f"({plugin.name})"] = (plugin,)
 
     def assign(self, resources: list[str], *, dra: bool) -> dict[str, tuple[Plugin, ...]]:
-        served = tuple(name for name in resources if not like(name, profile_for(self.profiles, name).unserved))
-        running = tuple(plugin for plugin in self.plugin_pods if plugin.dra == dra)
-        absent = [(plugin, obstacle) for plugin, obstacle in self.absent.items() if plugin.dra == dra]
-        due = tuple(plugin for plugin, obstacle in absent if not obstacle)
-        elsewhere = tuple(plugin for plugin, obstacle in absent if obstacle)
-        return dict.fromkeys(resources, ()) | assign(served, running, due, elsewhere)
+        running = tuple([plugin for plugin in self.plugin_pods if plugin.dra == dra])
+        absent = tuple([(plugin, not obstacle) for plugin, obstacle in self.absent.items() if plugin.dra == dra])
+        return dict(assign(self.profiles, tuple(resources), running, absent))
 
     def profile(self, resource: str) -> Profile:
         plugins = self.served_by.get(resource, ())
@@ -64,7 +62,9 @@ class Site:
     def _unlisted(self) -> set[str]:
         """Resources that the node should have, although its status has no key for them."""
         listed = self.node.capacity
-        held = {name for pod in self.pods if pod.phase == "Running" for name in pod.requests or ()}
+        held = {name for pod in self.pods if pod.requests and pod.phase == "Running" for name in pod.requests}
+        if not (self.absent or self.sriov or held - listed.keys()):
+            return set()
         # Schedulers such as HAMi's invent resources that no node lists, so only a plugin's main one counts.
         names = held & {plugin.profile.primary for plugin in (*self.plugin_pods, *self.absent)}
         busy = {plugin.profile for plugins in self.served_by.values() for plugin in plugins}
@@ -92,8 +92,7 @@ class Site:
             return Evidence("kubelet-metrics", report.started, "The kubelet started.")
         return Evidence("events", seen, "The kubelet started.") if seen else None
 
-    @cached_property
-    def probe(self) -> ProbeReport | None:
+    def _current_probe(self) -> ProbeReport | None:
         """What a probe sees now, or saw a moment ago with nothing changed since."""
         report = self.state.get(ProbeReport, self.node.name)
         if report is None or report.view is None:

@@ -69,9 +69,9 @@ class Subject:
 
     @property
     def sighting(self) -> Sighting:
-        return self.site.sockets.get(self.resource, _UNSEEN)
+        return self.site.sockets.get(self.resource, _UNSEEN) if self.site.probe else _UNSEEN
 
-    @cached_property
+    @property
     def siblings(self) -> list[str]:
         """The plugin's other resources on this node."""
         others = [name for name in self.node.capacity if name != self.resource]
@@ -80,7 +80,7 @@ class Subject:
         domain = self.resource.partition("/")[0]
         return [name for name in others if name.partition("/")[0] == domain and name not in self.profile.unserved]
 
-    @cached_property
+    @property
     def live_siblings(self) -> list[str]:
         return [name for name in self.siblings if self.node.capacity[name]]
 
@@ -97,10 +97,11 @@ class Subject:
                 return True
         return False
 
-    @cached_property
+    @property
     def drop(self) -> tuple[int, float] | None:
         """The capacity that we saw it lose with no successor, and when."""
-        return None if self.succeeded else fall(self.history, "capacity")
+        lost = fall(self.history, "capacity")
+        return None if lost and self.succeeded else lost
 
     @property
     def outlived_kubelet(self) -> bool:
@@ -135,10 +136,10 @@ class Subject:
         lines = self.log.current if self.started else self.log.previous + self.log.current
         return list({sign: line for line in lines if (sign := self.profile.sign(line))}.items())
 
-    @cached_property
+    @property
     def configs(self) -> list[ConfigMap]:
         plugin = self.plugin
-        if plugin is None:
+        if plugin is None or not plugin.access.config_maps:
             return []
         names = [name for name in plugin.access.config_maps if not like(name, plugin.profile.managed_config)]
         return [config for name in names if (config := self.state.get(ConfigMap, f"{plugin.namespace}/{name}"))]

@@ -32,6 +32,8 @@ def blind_spots(session: Session) -> list[str]:
         lines.append(f"Forbidden, so shown as unknown: {listing(dict.fromkeys(wants), 4)}. See `devconsole rbac`.")
     if failed := [source for source in ranked if source.state == "unavailable"]:
         lines.append(f"Unavailable: {listing([source.name for source in failed])} ({failed[0].detail}).")
+    if session.mode != "dump" and (polled := [each for each in ranked if each.state == "live" and each.detail]):
+        lines.append(f"Slow to update: {listing([source.name for source in polled])} ({polled[0].detail}).")
     if session.mode == "dump" and (absent := [name for name in ESSENTIAL if sources.get(name).state != "live"]):
         lines.append(f"Not collected: {listing(absent)}.")
     if only := sources.namespaces("pods"):

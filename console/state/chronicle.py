@@ -33,7 +33,7 @@ def changes(state: State, observation: Observation) -> Iterator[Change]:
                 yield Change(f"{key} is gone", pod.node)
         case Gone("node", name):
             if (node := state.get(Node, name)) and node.capacity:
-                yield Change("left the cluster", name)
+                yield Change("is no longer listed", name)
         case SourceStatus(name, now, detail) if name in MAIN_SOURCES:
             was = state.sources.get(name).state
             if now != was and (was == "stale" or now in ("stale", "forbidden", "unavailable")):

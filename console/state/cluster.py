@@ -97,9 +97,8 @@ class State:
                     return set()
                 return set(EVERYTHING) if name in DEVICE_SOURCES else {ELECTIONS, OPERATORS}
             case Gap(since, "asleep"):
-                for source in self.sources.each():
-                    if source.state == "live":
-                        self.sources.update(since, SourceStatus(source.name, "stale", "asleep", source.namespace))
+                for status in self.sources.lost("asleep"):
+                    self.sources.update(since, status)
             case ActionStep(verb="restart", stage="outcome", outcome="timed-out", nodes=nodes):
                 self.failed_restarts |= dict.fromkeys(nodes, at)
                 return {("node", node) for node in nodes}
@@ -117,7 +116,7 @@ class State:
 
     def recall(self, memory: Memory) -> None:
         for source in memory.sources:
-            self.sources.update(source.since, SourceStatus(source.name, source.state, source.detail, source.namespace))
+            self.sources.put(source)
         self.histories, self.lock_histories = memory.histories, memory.locks
         self.failed_restarts, self.departures = memory.failed_restarts, memory.departures
 
@@ -169,13 +168,14 @@ class State:
         scopes: set[Scope] = {ELECTIONS, OPERATORS}
         self.pods_of.replace(key, old, new)
         for node in self.pods_on.replace(key, old, new):
-            scopes.add(("node", node))
+            if not self._can_wait(node):
+                scopes.add(("node", node))
         if (old and not old.node) or (new and not new.node):
             wanted = set(self.waiting_for.groups())
             if self.waiting_for.replace(key, old, new):
                 scopes.add(WAITING if wanted == self.waiting_for.groups() else EVERY_NODE)
         for pod, step in ((old, -1), (new, 1)):
-            if pod and pod.host:
+            if pod and pod.host and pod.host.config_maps:
                 for name in pod.host.config_maps:
                     self.plugin_config_maps[f"{pod.namespace}/{name}"] += step
         if new is None:
@@ -183,6 +183,11 @@ class State:
             if old and old.host and self.get(Node, old.node):
                 self.departures[old.node] = at
         return scopes
+
+    def _can_wait(self, name: str) -> bool:
+        """Every node is diagnosed again when the pods have been listed. Until then, only those that look wrong are."""
+        node = self.get(Node, name) if self.sources.any_in("syncing", ("pods",)) else None
+        return node is not None and node.capacity == node.allocatable and all(node.capacity.values())
 
     def _node_changed(self, at: float, name: str, old: Node | None, new: Node | None) -> set[Scope]:
         if old and (new is None or new.uid != old.uid):

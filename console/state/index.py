@@ -28,15 +28,16 @@ class Index(Generic[G, T]):
     def groups(self) -> KeysView[G]:
         return self._members.keys()
 
-    def replace(self, key: str, old: T | None, new: T | None) -> set[G]:
+    def replace(self, key: str, old: T | None, new: T | None) -> list[G]:
         """Returns the groups that the object left, joined or stayed in."""
-        before = set(self._groups_of(old)) if old else set()
-        after = set(self._groups_of(new)) if new else set()
-        for group in before - after:
+        touched = []
+        for group in self._groups_of(old) if old else ():
             del self._members[group][key]
             if not self._members[group]:
                 del self._members[group]
+            touched.append(group)
         if new:
-            for group in after:
+            for group in self._groups_of(new):
                 self._members.setdefault(group, {})[key] = new
-        return before | after
+                touched.append(group)
+        return touched

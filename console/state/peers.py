@@ -1,6 +1,7 @@
 """What nodes of the same make advertise."""
 
 from collections import Counter, defaultdict
+from functools import lru_cache
 
 from console.model.nodes import Node
 
@@ -14,50 +15,59 @@ _SETTINGS = (".product", ".count", ".replicas", ".config", "sharing-strategy", "
 Make = tuple[object, ...]
 
 
+@lru_cache(maxsize=256)
+def _settings_among(keys: tuple[str, ...]) -> list[str]:
+    return sorted(key for key in keys if key.endswith(_SETTINGS))
+
+
 def make_of(node: Node) -> Make | None:
     instance_type = node.labels.get(_INSTANCE_TYPE, "")
     if instance_type in _NOT_A_TYPE or not any(node.capacity.values()):
         return None
-    settings = sorted(pair for pair in node.labels.items() if pair[0].endswith(_SETTINGS))
+    settings = [(key, node.labels[key]) for key in _settings_among(tuple(node.labels))]
     return instance_type, *settings, *sorted(resource for resource, amount in node.capacity.items() if amount)
+
+
+class _Group:
+    """The nodes of one make."""
+
+    def __init__(self) -> None:
+        self.nodes: set[str] = set()
+        self.usual: dict[str, int] = {}
+        self._capacities: defaultdict[str, Counter[int]] = defaultdict(Counter)
+
+    def count(self, node: Node, step: int) -> set[str]:
+        (self.nodes.add if step > 0 else self.nodes.remove)(node.name)
+        for resource, capacity in node.capacity.items():
+            self._capacities[resource][capacity] += step
+        agreed, before = max(FEWEST_PEERS, 0.75 * len(self.nodes)), self.usual
+        self.usual = {
+            resource: capacity
+            for resource, capacities in self._capacities.items()
+            for capacity, nodes in capacities.items()
+            if nodes >= agreed
+        }
+        return set(self.nodes) if self.usual != before else set()
 
 
 class Peers:
     def __init__(self) -> None:
-        self._nodes: defaultdict[Make, set[str]] = defaultdict(set)
-        self._makes: dict[str, Make] = {}
-        self._capacities: defaultdict[tuple[Make, str], Counter[int]] = defaultdict(Counter)
+        self._groups: defaultdict[Make, _Group] = defaultdict(_Group)
+        self._group_of: dict[str, _Group] = {}
 
     def usual(self, node: str, resource: str) -> int:
         """The capacity of most nodes like this one, or 0 if they do not agree."""
-        make = self._makes.get(node)
-        return self._usual(make, resource) if make else 0
+        group = self._group_of.get(node)
+        return group.usual.get(resource, 0) if group else 0
 
     def replace(self, old: Node | None, new: Node | None) -> set[str]:
         """Returns the nodes for which the usual capacity has changed."""
+        affected: set[str] = set()
         if old and new and (old.labels, old.capacity) == (new.labels, new.capacity):
-            return set()
-        return self._count(old, -1) | self._count(new, 1)
-
-    def _usual(self, make: Make, resource: str) -> int:
-        capacities = self._capacities.get((make, resource), Counter())
-        agreed = max(FEWEST_PEERS, 0.75 * capacities.total())
-        return next((capacity for capacity, nodes in capacities.items() if nodes >= agreed), 0)
-
-    def _count(self, node: Node | None, step: int) -> set[str]:
-        make = make_of(node) if node else None
-        if node is None or make is None:
-            return set()
-        if step > 0:
-            self._nodes[make].add(node.name)
-            self._makes[node.name] = make
-        else:
-            self._nodes[make].discard(node.name)
-            del self._makes[node.name]
-        shifted = False
-        for resource, capacity in node.capacity.items():
-            if capacity:
-                before = self._usual(make, resource)
-                self._capacities[make, resource][capacity] += step
-                shifted |= self._usual(make, resource) != before
-        return set(self._nodes[make]) if shifted else set()
+            return affected
+        if old and (group := self._group_of.pop(old.name, None)):
+            affected |= group.count(old, -1)
+        if new and (make := make_of(new)):
+            group = self._group_of[new.name] = self._groups[make]
+            affected |= group.count(new, 1)
+        return affected

@@ -4,6 +4,7 @@ from console.model.observations import SourceState, SourceStatus
 from console.model.record import Record
 
 _WORST_FIRST: tuple[SourceState, ...] = ("stale", "syncing", "forbidden", "unavailable", "live", "not-collected")
+_ONE_OFF = ("kubelet-metrics", "logs", "custom-resources")
 
 
 class Source(Record, frozen=True):
@@ -12,19 +13,33 @@ class Source(Record, frozen=True):
     since: float = 0
     detail: str = ""
     namespace: str = ""
+    outage: float = 0
+    """When it last went stale."""
 
 
 class Sources:
     def __init__(self) -> None:
         self._by_name: dict[str, dict[str, Source]] = {}
+        self._names_in: dict[SourceState, set[str]] = {state: set() for state in _WORST_FIRST}
 
     def update(self, at: float, status: SourceStatus) -> bool:
         """Returns whether anything changed."""
-        scopes = self._by_name.setdefault(status.name, {})
-        old = scopes.get(status.namespace)
+        old = self._by_name.get(status.name, {}).get(status.namespace)
         since = old.since if old and old.state == status.state else at
-        scopes[status.namespace] = Source(status.name, status.state, since, status.detail, status.namespace)
-        return scopes[status.namespace] != old
+        outage = since if status.state == "stale" else old.outage if old else 0
+        self.put(new := Source(status.name, status.state, since, status.detail, status.namespace, outage))
+        return new != old
+
+    def put(self, source: Source) -> None:
+        scopes = self._by_name.setdefault(source.name, {})
+        scopes[source.namespace] = source
+        for state, names in self._names_in.items():
+            (names.add if any(each.state == state for each in scopes.values()) else names.discard)(source.name)
+
+    def lost(self, why: str) -> list[SourceStatus]:
+        """What becomes of the live watches when we stop looking."""
+        watches = (source for source in self.each() if source.state == "live" and source.name not in _ONE_OFF)
+        return [SourceStatus(source.name, "stale", why, source.namespace) for source in watches]
 
     def each(self) -> list[Source]:
         return [source for scopes in self._by_name.values() for source in scopes.values()]
@@ -42,12 +57,11 @@ class Sources:
     def covers(self, name: str, namespace: str = "") -> bool:
         """Whether an object's absence means that it does not exist: in the namespace, or else anywhere."""
         scopes = self._by_name.get(name, {})
-        source = scopes.get(namespace) or scopes.get("")
-        return source is not None and source.state in ("live", "stale")
+        return any(scope in scopes and scopes[scope].state in ("live", "stale") for scope in ("", namespace))
 
     def namespaces(self, name: str) -> list[str]:
         """The only namespaces that the source covers, if it is limited to some."""
         return sorted(namespace for namespace in self._by_name.get(name, ()) if namespace)
 
     def any_in(self, state: SourceState, names: tuple[str, ...]) -> bool:
-        return any(source.state == state for name in names for source in self._by_name.get(name, {}).values())
+        return not self._names_in[state].isdisjoint(names)

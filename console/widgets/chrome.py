@@ -13,6 +13,8 @@ from console.widgets.desk import Desk, Work
 from console.widgets.readout import Clickable, Readout
 
 TABS = ("Devices", "Findings", "Leaders", "Operators", "Timeline")
+BUSY = 500
+"""With this many nodes to diagnose, rows lag by more than a moment."""
 LINGER = 30
 """How long a success stays on screen. A failure stays until it is dismissed."""
 
@@ -46,7 +48,7 @@ class StatusLine(Readout):
         now, facts = session.now(), []
         if stale := stale_sources(session):
             facts.append(Cell(f"✖ stale {age(now - min(source.since for source in stale))}", "failed"))
-        elif loading(session):
+        elif loading(session) or session.diagnosis.backlog > BUSY:
             facts.append(Cell("◌ loading", "unknown"))
         elif desk.live:
             blind = session.state.sources.get("nodes").state != "live"

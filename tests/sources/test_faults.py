@@ -277,7 +277,6 @@ async def test_a_hung_server_shows_as_stale_and_recovers_by_itself(api, leader):
         await equals_a_fresh_list(session, api)
 
 
-@pytest.mark.xfail(strict=True, reason="Contest.is_renewed counts the time in which the Leases were stale")
 async def test_a_leader_that_shared_our_outage_gets_one_duration_to_renew(proxy, leader):
     async with watching() as session:
         await leader.is_seen_renewing(session)

@@ -245,7 +245,6 @@ async def test_a_watch_that_ends_after_each_event_is_not_reopened_at_once(fleet)
     assert opened[1] - opened[0] >= reflector.FIRST_PAUSE
 
 
-@pytest.mark.xfail(strict=True, reason="State.apply makes every source stale on sleep, and only watches recover")
 @pytest.mark.usefixtures("quick_heartbeat")
 async def test_nothing_stays_stale_after_sleep(fleet):
     async with running(fleet) as session:
