@@ -3,7 +3,7 @@
 import getpass
 from collections.abc import Iterable
 
-from console.kube.api import KubeError, Reader
+from console.kube.api import Reader, Refused
 from console.planning.plan import Permission
 from console.sources.listing import answer
 from console.sources.wire.meta import Wire
@@ -37,7 +37,7 @@ async def _review(reader: Reader, group: str, kind: str, spec: object = None) ->
 async def who_am_i(reader: Reader) -> str:
     try:
         return (await _review(reader, "authentication.k8s.io", "SelfSubjectReview")).user_info.username
-    except KubeError:  # served from 1.28 on
+    except Refused:  # served from 1.28 on
         return f"{local_user()} (local account)"
 
 

@@ -1,27 +1,28 @@
 """Carrying out a plan that has had its yes. A read-only session has no executor."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
-from msgspec.structs import replace
-
-from console.actions import node, plugin
-from console.actions.job import Job, Result
+from console.actions import plugin
+from console.actions.cordon import set_cordon
+from console.actions.drain import drain
+from console.actions.job import Job, Result, may_have_happened
 from console.actions.journal import Journal
 from console.actions.planner import Planner
 from console.actions.probes import Probes
 from console.config import ProbeSettings
 from console.errors import ConsoleError
-from console.kube.api import KubeError, Reader, Unreachable, Writer
+from console.kube.api import KubeError, Reader, Writer
 from console.kube.connection import Connection
 from console.model.observations import ActionStep, Outcome
 from console.planning.plan import Method, Plan, Request, Task
 from console.session import Session
-from console.text import count, listing
+from console.text import count
 
 Confirm = Callable[[Plan], Awaitable[bool]]
 
 TIMEOUTS = {"restart": 90.0, "rescan": 90.0, "cordon": 30.0, "uncordon": 30.0, "probe": 130.0, "drain": 0.0}
+"""Seconds for each node. Like kubectl, a drain has no limit: a budget can rightly hold it up for long."""
 
 
 def writer_of(connection: Connection) -> Writer:
@@ -40,9 +41,9 @@ class Executor:
             "replace": plugin.replace_pod,
             "signal": plugin.send_signal,
             "wait": plugin.await_scan,
-            "cordon": node.set_cordon,
-            "uncordon": node.set_cordon,
-            "drain": node.drain,
+            "cordon": set_cordon,
+            "uncordon": set_cordon,
+            "drain": drain,
             "probe": self.probes.start,
             "nothing": _nothing,
         }
@@ -53,55 +54,66 @@ class Executor:
         """`confirm` is asked only if a part of the plan has changed by the time that its turn comes."""
         if plan.refusals:
             raise ConsoleError(plan.refusals[0])
-        journal, nodes = Journal(self._session, plan, show), plan.request.nodes
+        journal = Journal(self._session, plan, show)
         journal.intent(plan)
-        waiting = list(nodes)
-        for batch in _batches(nodes, self._planner.batch_size(plan.request), cautious=plan.request.verb != "probe"):
-            outcome = await self._batch(plan, batch, journal, confirm)
-            waiting = waiting[len(batch) :]
-            if outcome != "verified":
-                if waiting:
-                    journal.outcome(
-                        waiting, "cancelled", f"Stopped. {count(len(waiting), 'node')} not touched: {listing(waiting)}."
-                    )
-                return outcome
-        return "verified"
+        waiting = _batches(plan, self._planner.batch_size(plan.request))
+        try:
+            while waiting:
+                outcome = await self._batch(plan, waiting.pop(0), journal, confirm)
+                if outcome != "verified":
+                    return outcome
+            return "verified"
+        finally:
+            if untouched := [node for batch in waiting for node in batch]:
+                journal.outcome(untouched, "cancelled", f"Stopped, with {count(len(untouched), 'node')} not touched.")
 
     async def _batch(self, plan: Plan, batch: tuple[str, ...], journal: Journal, confirm: Confirm) -> Outcome:
-        agreed = [task for task in plan.tasks if task.node in batch]
         try:
-            while True:
-                fresh = await self._planner.plan(replace(plan.request, nodes=batch))
-                if fresh.refusals:
-                    raise ConsoleError(" ".join(fresh.refusals))
-                if [task.essence for task in fresh.tasks] == [task.essence for task in agreed]:
-                    break
-                if not await confirm(replace(fresh, sweeping="")):
-                    journal.outcome(batch, "cancelled", "The plan had changed, and the new one was declined.")
-                    return "cancelled"
-                journal.intent(fresh)
-                agreed = list(fresh.tasks)
+            tasks = await self._agreed(plan, batch, journal, confirm)
         except ConsoleError as error:
-            journal.outcome(batch, "failed", f"Nothing was changed here. {error}")
+            journal.outcome(batch, "failed", f"Nothing was changed here: {error}")
             return "failed"
         except asyncio.CancelledError:
-            journal.outcome(batch, "cancelled", "Cancelled before anything was changed here.")
+            journal.outcome(batch, "cancelled", "Nothing was changed here.")
             raise
-        outcomes = await asyncio.gather(*(self._perform(plan.request, task, journal) for task in fresh.tasks))
-        return next((outcome for outcome in outcomes if outcome != "verified"), "verified")
+        if tasks is None:
+            journal.outcome(batch, "cancelled", "The plan had changed, and the new one was declined.")
+            return "cancelled"
+        async with asyncio.TaskGroup() as group:
+            runs = [group.create_task(self._perform(plan.request, task, journal)) for task in tasks]
+        return next((run.result() for run in runs if run.result() != "verified"), "verified")
+
+    async def _agreed(
+        self, plan: Plan, batch: tuple[str, ...], journal: Journal, confirm: Confirm
+    ) -> Sequence[Task] | None:
+        """The batch's tasks, planned afresh, once they are the ones that have had a yes. None after a no."""
+        agreed: Sequence[Task] = [task for node in batch for task in plan.tasks if task.node == node]
+        while True:
+            fresh = await self._planner.replan(plan, batch)
+            if fresh.refusals:
+                raise ConsoleError(" ".join(fresh.refusals))
+            if [task.essence for task in fresh.tasks] == [task.essence for task in agreed]:
+                return fresh.tasks
+            if not await confirm(fresh):
+                return None
+            journal.intent(fresh)
+            agreed = fresh.tasks
 
     async def _perform(self, request: Request, task: Task, journal: Journal) -> Outcome:
         timeout = TIMEOUTS[request.verb] + task.period if request.timeout is None else request.timeout
         job = Job(self._session, self._reader, self._writer, journal, request, task, timeout or None)
         try:
             result = await self._methods[task.method](job)
-        except Unreachable as error:
-            result = Result("unknown", f"The request got no answer, and may have taken effect: {error}")
-        except KubeError as error:
-            result = Result("failed", str(error))
         except asyncio.CancelledError:
-            journal.outcome([task.node], "cancelled", "Cancelled. What was already done is not undone.")
+            journal.outcome([task.node], "cancelled", job.standing)
             raise
+        except KubeError as error:
+            if may_have_happened(error):
+                result = Result("unknown", f"A request got no answer, and may have taken effect: {error}")
+            else:
+                result = Result("failed", str(error))
+        except Exception as error:  # the batch's other nodes are half done, and must still be seen through
+            result = Result("unknown", f"The console failed: {error!r}. {job.standing}")
         journal.outcome([task.node], *result)
         return result.outcome
 
@@ -110,8 +122,12 @@ async def _nothing(job: Job) -> Result:
     return Result("verified", job.task.effect)
 
 
-def _batches(nodes: Sequence[str], size: int, *, cautious: bool) -> Iterator[tuple[str, ...]]:
-    if cautious:
-        yield tuple(nodes[:1])
-    for start in range(cautious, len(nodes), size):
-        yield tuple(nodes[start : start + size])
+def _batches(plan: Plan, size: int) -> list[tuple[str, ...]]:
+    """The first node is a trial, and so must be one where something is done. A probe needs no trial."""
+    changing = {task.node for task in plan.tasks if task.method not in ("nothing", "wait")}
+    nodes = tuple(sorted(plan.request.nodes, key=lambda node: node not in changing))
+    if plan.request.verb == "probe":
+        trial, rest = [], nodes
+    else:
+        trial, rest = [nodes[:1]], nodes[1:]
+    return trial + [rest[start : start + size] for start in range(0, len(rest), size)]

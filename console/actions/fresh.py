@@ -2,48 +2,75 @@
 
 from contextlib import aclosing
 from http import HTTPStatus
+from typing import TypeVar
 
 import msgspec
 
 from console.errors import ConsoleError
 from console.kube.api import KubeError, Params, Reader, Refused
 from console.model.nodes import Node
-from console.model.workloads import DaemonSet
+from console.model.workloads import DaemonSet, Pod
 from console.planning.facts import Budget, Resident
-from console.sources.kinds import DAEMONSETS, NODES, PODS, UNREADABLE, Kind
+from console.sources.kinds import DAEMONSETS, LEASES, NODES, PODS, UNREADABLE, Kind
 from console.sources.listing import PAGE, answer, pages
-from console.sources.wire.meta import LabelSelector, Wire, WireObject
+from console.sources.wire.locks import WireLease
+from console.sources.wire.meta import LabelSelector, Wire, WireObject, seconds
 from console.sources.wire.nodes import WireNode
 from console.sources.wire.workloads import WireDaemonSet, WirePod
+
+T = TypeVar("T")
 
 BUDGETS = Kind("PodDisruptionBudget", "poddisruptionbudgets", WireObject, "policy")
 
 
 class BudgetSpec(Wire, frozen=True):
     selector: LabelSelector | None = None
+    unhealthy_pod_eviction_policy: str = ""
 
 
 class BudgetStatus(Wire, frozen=True):
     disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
 
 
 class WireBudget(WireObject, frozen=True):
     spec: BudgetSpec = BudgetSpec()
     status: BudgetStatus = BudgetStatus()
 
+    def budget(self) -> Budget:
+        spec, status = self.spec, self.status
+        is_met = 0 < status.desired_healthy <= status.current_healthy
+        return Budget(
+            self.metadata.namespace,
+            self.metadata.name,
+            spec.selector.selector() if spec.selector else None,
+            status.disruptions_allowed,
+            frees_unready=is_met or spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
+        )
+
 
 async def read_node(reader: Reader, name: str) -> Node | None:
+    wire = await _get(reader, NODES.path(name=name), WireNode)
+    return wire.record() if wire else None
+
+
+async def read_nodes(reader: Reader) -> list[Node]:
+    return [answer(bytes(raw), WireNode).record() for raw in await _list(reader, NODES, "", {})]
+
+
+async def read_pod(reader: Reader, pod: Pod) -> Pod | None:
+    wire = await _get(reader, PODS.path(pod.namespace, pod.name), WirePod)
+    return wire.record() if wire else None
+
+
+async def read_heartbeat(reader: Reader, node: str) -> float | None:
+    """When the kubelet last renewed its Lease, by its own clock. None if there is none that we may see."""
     try:
-        return answer(await reader.get(NODES.path(name=name)), WireNode).record()
-    except Refused as error:
-        if error.status == HTTPStatus.NOT_FOUND:
-            return None
-        raise
-
-
-async def _list(reader: Reader, kind: Kind, namespace: str, params: Params, size: int = PAGE) -> list[msgspec.Raw]:
-    async with aclosing(pages(reader, kind, kind.path(namespace), params, size)) as each_page:
-        return [raw async for page in each_page for raw in page.items or ()]
+        leases = await _list(reader, LEASES, "kube-node-lease", {"fieldSelector": f"metadata.name={node}"})
+    except Refused:
+        return None
+    return seconds(answer(bytes(leases[0]), WireLease).spec.renew_time) if leases else None
 
 
 async def read_residents(reader: Reader, node: str, namespaces: tuple[str, ...], page: int) -> tuple[Resident, ...]:
@@ -59,28 +86,34 @@ async def read_residents(reader: Reader, node: str, namespaces: tuple[str, ...],
 
 async def read_daemonset(reader: Reader, key: str) -> DaemonSet | str | None:
     try:
-        return answer(await reader.get(DAEMONSETS.path(*key.split("/"))), WireDaemonSet).record()
+        wire = await _get(reader, DAEMONSETS.path(*key.split("/")), WireDaemonSet)
     except Refused as error:
-        return None if error.status == HTTPStatus.NOT_FOUND else str(error)
+        return str(error)
+    return wire.record() if wire else None
 
 
 async def read_budgets(reader: Reader, residents: tuple[Resident, ...]) -> tuple[Budget, ...] | None:
+    budgets = []
     try:
-        namespaces = sorted({each.pod.namespace for each in residents})
-        found = [
-            answer(bytes(raw), WireBudget) for name in namespaces for raw in await _list(reader, BUDGETS, name, {})
-        ]
+        for namespace in sorted({each.pod.namespace for each in residents}):
+            budgets += [answer(bytes(raw), WireBudget).budget() for raw in await _list(reader, BUDGETS, namespace, {})]
     except KubeError:
         return None
-    return tuple(
-        Budget(
-            each.metadata.namespace,
-            each.metadata.name,
-            each.spec.selector.selector() if each.spec.selector else None,
-            each.status.disruptions_allowed,
-        )
-        for each in found
-    )
+    return tuple(budgets)
+
+
+async def _get(reader: Reader, path: str, schema: type[T]) -> T | None:
+    try:
+        return answer(await reader.get(path), schema)
+    except Refused as error:
+        if error.status == HTTPStatus.NOT_FOUND:
+            return None
+        raise
+
+
+async def _list(reader: Reader, kind: Kind, namespace: str, params: Params, size: int = PAGE) -> list[msgspec.Raw]:
+    async with aclosing(pages(reader, kind, kind.path(namespace), params, size)) as each_page:
+        return [raw async for page in each_page for raw in page.items or ()]
 
 
 def _resident(wire: WirePod) -> Resident:

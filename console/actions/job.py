@@ -3,12 +3,14 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from console.actions.journal import Journal
-from console.kube.api import KubeError, Reader, Writer
+from console.kube.api import KubeError, Reader, Refused, Unreachable, Writer
+from console.model.findings import Device
 from console.model.observations import Outcome
 from console.model.workloads import Pod
 from console.planning.plan import Request, Task
@@ -26,6 +28,13 @@ class Result(NamedTuple):
     text: str
 
 
+def may_have_happened(error: KubeError) -> bool:
+    """Whether a write that ended like this can have taken effect: a gateway or the server only gave up waiting."""
+    if isinstance(error, Refused):
+        return error.status in (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT) or "etcdserver:" in str(error)
+    return isinstance(error, Unreachable)
+
+
 @dataclass
 class Job:
     session: Session
@@ -36,6 +45,8 @@ class Job:
     task: Task
     timeout: float | None
     began: float = field(init=False)
+    standing: str = "What was already done is not undone."
+    """How things are left if it goes no further."""
 
     def __post_init__(self) -> None:
         self.began = self.session.now()
@@ -48,25 +59,42 @@ class Job:
     def blind(self) -> bool:
         return self.session.diagnosis.held("node")
 
+    @property
+    def pods(self) -> list[Pod]:
+        """Those on the node that use or may serve devices."""
+        return list(self.session.state.pods_on[self.task.node])
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        return self.session.diagnosis.devices_on(self.task.node)
+
     def say(self, text: str) -> None:
         self.journal.progress(self.task.node, text)
 
-    async def until(self, condition: Callable[[], T | None]) -> T | None:
+    async def until(self, condition: Callable[[], T | None], limit: float | None = None) -> T | None:
         """Stale data proves nothing, so the condition is not asked while a watch is down."""
-        return await self.session.until(lambda: None if self.blind else condition(), self.remaining)
+
+        def met() -> T | None:
+            return None if self.blind else condition()
+
+        limits = [seconds for seconds in (self.remaining, limit) if seconds is not None]
+        # A slow request can use up all the time, and its result still deserves one look.
+        return await self.session.until(met, min(limits, default=None)) or met()
 
     def ran_out(self, text: str) -> Result:
         if self.blind:
-            return Result("unknown", "Our view of the cluster is stale, so the result cannot be seen.")
+            return Result("unknown", f"Our view of the cluster is stale, so this may be out of date: {text}")
         return Result("timed-out", text)
 
     async def save_logs(self, pod: Pod) -> None:
         self.journal.evidence(self.task.node, f"State of {pod.key}", [msgspec.json.encode(pod).decode()])
-        for previous in (False, True) if pod.restarts else (False,):
+        has_restarted = pod.restarts or (pod.held_by and pod.held_by.restarts)
+        for previous in (False, True) if has_restarted else (False,):
             title = f"{'Previous log' if previous else 'Log'} of {pod.key}"
             try:
                 async with asyncio.timeout(LOG_TIMEOUT):
                     lines = await read_log(self.reader, pod, previous=previous, tail=SAVED_LINES)
-                self.journal.evidence(self.task.node, title, scrubbed(lines))
             except (KubeError, TimeoutError) as error:
                 self.journal.evidence(self.task.node, f"{title} could not be saved: {str(error) or 'no answer'}", ())
+            else:
+                self.journal.evidence(self.task.node, title, scrubbed(lines))

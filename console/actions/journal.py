@@ -33,7 +33,7 @@ class Journal:
         failure = self._note("intent", plan.title, plan.request.nodes, plan.lines())
         recorder = self._session.recorder
         if failure and (recorder is None or recorder.error):
-            raise ConsoleError(f"nothing was changed: {failure}")
+            raise ConsoleError(f"{failure}, and nothing is changed without a record")
 
     def evidence(self, node: str, text: str, lines: Sequence[str]) -> None:
         self._note("evidence", text, (node,), lines)

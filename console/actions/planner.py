@@ -2,20 +2,21 @@
 
 import asyncio
 from collections import Counter
-from functools import partial
+from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from console.actions.access import denied, who_am_i
-from console.actions.fresh import read_budgets, read_daemonset, read_node, read_residents
+from console.actions.control_plane import halted_parts
+from console.actions.fresh import read_budgets, read_daemonset, read_node, read_nodes, read_residents
 from console.config import Config
-from console.diagnosis.candidates import is_control_plane
 from console.errors import ConsoleError
 from console.kube.api import Reader
-from console.model.locks import Lease
 from console.model.nodes import Node, SriovNodeState
-from console.planning.drain import plan_cordon, plan_drain
+from console.planning.cordon import plan_cordon
+from console.planning.drain import plan_drain
 from console.planning.facts import Facts
+from console.planning.fleet import room_on, sweeping, with_room
 from console.planning.plan import Permission, Plan, Request, Task
 from console.planning.plugin import plan_plugin
 from console.probe.manifest import DEADLINE
@@ -23,6 +24,9 @@ from console.session import Session
 from console.text import listing
 
 AT_ONCE = 8
+RECENT = 3.0
+"""A renewal this old will do for a plan that is only shown. The check before a write needs a new one."""
+RECONNECT_TIME = 5.0
 
 
 class Planner:
@@ -37,73 +41,91 @@ class Planner:
         self._session, self._reader, self._config = session, reader, config
         self._kubectl, self._namespaces = kubectl, namespaces
         self._actor = ""
+        self._unwatched: list[Node] = []
+        """The nodes that the session's selector leaves out, as last read."""
 
     def batch_size(self, request: Request) -> int:
         """Drains go one by one, because each moves pods onto the nodes of the next."""
         return 1 if request.verb == "drain" else self._config.batch_size
 
     async def plan(self, request: Request) -> Plan:
-        sources, turns = self._session.state.sources, asyncio.Semaphore(AT_ONCE)
-        about_plugins = request.verb in ("restart", "rescan")
-        needed = (
-            ("nodes", "pods", "daemonsets", "events", "leases")
-            if about_plugins or request.verb == "drain"
-            else ("nodes",)
-        )
-        await self._session.until(lambda: not sources.any_in("syncing", needed))
-        # The result is read from these watches. Without them, nothing could be verified.
-        for source in map(sources.get, needed[:2]):
-            if source.state != "live":
-                raise ConsoleError(f"cannot {request.verb} while {source.name} are {source.state}: {source.detail}")
-        self._session.settle()
+        await self._await_sources(request)
         self._actor = self._actor or await who_am_i(self._reader)
-        halted = await self._halted() if about_plugins else ()
+        if self._session.selector and (len(request.nodes) > 1 or request.verb == "drain"):
+            watched = self._session.state.all(Node)
+            self._unwatched = [node for node in await read_nodes(self._reader) if node.name not in watched]
+        tasks = await self._tasks(request, request.nodes, renewed_since=self._session.now() - RECENT)
+        return Plan(self._session.context, self._actor, request, tasks, self._batches(request), self._sweeping(tasks))
+
+    async def replan(self, plan: Plan, batch: tuple[str, ...]) -> Plan:
+        """The part of a plan whose turn has come, as it would be made now."""
+        await self._await_sources(plan.request)
+        tasks = await self._tasks(plan.request, batch, renewed_since=self._session.now())
+        return Plan(plan.context, plan.actor, replace(plan.request, nodes=batch), tasks)
+
+    async def _await_sources(self, request: Request) -> None:
+        session, verb = self._session, request.verb
+        sources, about_pods = session.state.sources, verb in ("restart", "rescan", "drain")
+        # The result is read from these watches. Without them, nothing could be verified.
+        witnesses = ("nodes", "pods") if about_pods else ("nodes",)
+        needed = (*witnesses, "daemonsets", "events", "leases") if about_pods else witnesses
+        await session.until(lambda: not sources.any_in("syncing", needed))
+        await session.until(lambda: not sources.any_in("stale", witnesses), RECONNECT_TIME)
+        for source in map(sources.get, witnesses):
+            if source.state != "live":
+                raise ConsoleError(f"cannot {verb} while {source.name} are {source.state}: {source.detail}")
+        if verb == "drain" and not sources.covers("pods"):
+            only = listing(self._namespaces)
+            raise ConsoleError(f"cannot drain while reading only {only}: a drain must see the pods of every namespace")
+
+    async def _tasks(self, request: Request, nodes: tuple[str, ...], *, renewed_since: float) -> tuple[Task, ...]:
+        about_plugins = request.verb in ("restart", "rescan")
+        halted = await halted_parts(self._session, since=renewed_since) if about_plugins else ()
+        self._session.settle()
+        turns = asyncio.Semaphore(AT_ONCE)
 
         async def tasks_of(node: str) -> list[Task]:
             async with turns:
-                return [await self._permitted(task) for task in await self._tasks(request, node, halted)]
+                return [await self._permitted(task) for task in await self._tasks_on(node, request, halted)]
 
-        tasks = tuple(task for each in await asyncio.gather(*map(tasks_of, request.nodes)) for task in each)
-        size = self.batch_size(request)
-        batches = f"One node first, then {size} at a time. It stops at the first that cannot be verified."
-        in_batches = len(request.nodes) > 1 and request.verb != "probe"
-        return Plan(self._session.context, self._actor, request, tasks, batches * in_batches, self._sweeping(tasks))
+        reads = [asyncio.create_task(tasks_of(node)) for node in nodes]
+        try:
+            tasks = tuple(task for each in await asyncio.gather(*reads) for task in each)
+        finally:
+            for read in reads:
+                read.cancel()
+        return self._with_room(tasks, leaving=set(request.nodes)) if request.verb == "drain" else tasks
 
-    async def _tasks(self, request: Request, name: str, halted: tuple[str, ...]) -> list[Task]:
-        state = self._session.state
+    async def _tasks_on(self, name: str, request: Request, halted: tuple[str, ...] | None) -> list[Task]:
+        session = self._session
         node = await read_node(self._reader, name)
         if node is None:
             return [Task(node=name, refusal="There is no such node.")]
         facts = Facts(
-            at=self._session.now(),
+            at=session.now(),
             kubectl=self._kubectl,
             node=node,
-            devices=self._session.diagnosis.devices_on(name),
-            sriov=state.get(SriovNodeState, name),
+            devices=session.diagnosis.devices_on(name),
+            sriov=session.state.get(SriovNodeState, name),
             halted=halted,
+            claimants=frozenset(pod for claim in session.state.claims_at[name] for pod in claim.pods),
         )
-        if request.verb == "probe":
-            return [self._probe(node)]
-        if request.verb in ("cordon", "uncordon"):
-            return [plan_cordon(facts, cordon=request.verb == "cordon")]
-        draining = request.verb == "drain"
-        residents = await read_residents(
-            self._reader, name, () if draining else self._namespaces, request.drain.chunk_size
-        )
-        owners = {
-            f"{each.pod.namespace}/{each.pod.workload}"
-            for each in residents
-            if each.daemonset and (draining or each.pod.host)
-        }
-        facts = replace(
-            facts, residents=residents, daemonsets={key: await read_daemonset(self._reader, key) for key in owners}
-        )
-        if not draining:
-            return plan_plugin(request, facts, self._session.profiles)
-        facts = replace(
-            facts, budgets=await read_budgets(self._reader, residents), free_elsewhere=self._free_outside(request.nodes)
-        )
-        return [plan_drain(request.drain, facts, {pod for claim in state.claims_at[name] for pod in claim.pods})]
+        match request.verb:
+            case "probe":
+                return [self._probe(node)]
+            case "cordon" | "uncordon":
+                return [plan_cordon(facts, cordon=request.verb == "cordon")]
+            case "drain":
+                facts = await self._with_residents(facts, request)
+                return [plan_drain(request, replace(facts, budgets=await read_budgets(self._reader, facts.residents)))]
+        return plan_plugin(request, await self._with_residents(facts, request), session.profiles)
+
+    async def _with_residents(self, facts: Facts, request: Request) -> Facts:
+        residents = await read_residents(self._reader, facts.node.name, self._namespaces, request.drain.chunk_size)
+        concerned = [each.pod for each in residents if each.daemonset and (each.pod.host or request.verb == "drain")]
+        owners = {f"{pod.namespace}/{pod.workload}" for pod in concerned}
+        daemonsets = {key: await read_daemonset(self._reader, key) for key in owners}
+        return replace(facts, residents=residents, daemonsets=daemonsets)
 
     def _probe(self, node: Node) -> Task:
         settings = self._config.probe
@@ -123,54 +145,35 @@ class Planner:
         )
 
     async def _permitted(self, task: Task) -> Task:
-        if task.refusal or not (missing := await denied(self._reader, task.permissions)):
+        missing = await denied(self._reader, task.permissions)
+        if not missing:
             return task
-        needs = listing(list(map(str, missing)))
-        return replace(
-            task, refusal=f"RBAC refuses {self._actor}: it needs {needs}. `devconsole rbac --write` prints the roles."
-        )
+        needs = listing([str(permission) for permission in missing])
+        refusal = f"RBAC refuses {self._actor}: it needs {needs}. `devconsole rbac --write` prints the roles."
+        return replace(task, refusal=f"{refusal} {task.refusal}".strip())
 
-    def _free_outside(self, targets: tuple[str, ...]) -> dict[str, list[int]]:
-        state, free = self._session.state, dict[str, list[int]]()
-        if self._session.selector or not state.sources.covers("pods"):
-            return free
-        for row in self._session.diagnosis.devices.values():
-            amounts, node = free.setdefault(row.resource, []), state.get(Node, row.node)
-            if node and node.ready and not node.cordoned and node.name not in targets:
-                amounts.append(max(0, (row.allocatable or 0) - (row.in_use or 0)))
-        return free
+    def _with_room(self, tasks: tuple[Task, ...], leaving: Collection[str]) -> tuple[Task, ...]:
+        state = self._session.state
+        staying = [node for node in (*state.all(Node).values(), *self._unwatched) if node.name not in leaving]
+        return with_room(tasks, room_on((node, state.pods_on[node.name]) for node in staying))
 
-    async def _halted(self) -> tuple[str, ...]:
-        """A fresh time in a Lease is not enough: its holder may have died a moment ago. So wait to see a renewal."""
-        session, halted = self._session, []
-        state = session.state
-        if state.sources.get("leases").state != "live":
-            return ()
-
-        def verdict(lease: Lease) -> str:
-            current, history = state.locks.get(lease.title), state.lock_histories.get(lease.title)
-            if not (current and current.lock and history):
-                return "hidden"
-            quiet = session.now() - history.since
-            if current.lock.holder and history.renewal_seen and quiet < current.lock.duration / 5:
-                return "renewing"
-            return "halted" if quiet > max(current.lock.duration, 5) else ""
-
-        for lease in [each for each in state.all(Lease).values() if is_control_plane(each)]:
-            if (verdict(lease) or await session.until(partial(verdict, lease))) == "halted":
-                halted.append(lease.name)
-        return tuple(halted)
+    def _batches(self, request: Request) -> str:
+        if len(request.nodes) == 1 or request.verb == "probe":
+            return ""
+        size = self.batch_size(request)
+        order = "One node at a time." if size == 1 else f"One node first, then {size} at a time."
+        stop = f"{order} It stops at the first that cannot be verified."
+        if request.verb == "drain":
+            return f"{stop} Pods may move to a node that is still to come, unless you cordon them all first."
+        return stop
 
     def _sweeping(self, tasks: tuple[Task, ...]) -> str:
-        diagnosis = self._session.diagnosis
-        taken = {
-            row.key
-            for task in tasks
-            if task.method in ("replace", "signal", "cordon", "drain")
-            for row in task.devices or diagnosis.devices_on(task.node)
-        }
-        for resource, nodes in Counter(resource for _, resource in taken).most_common():
-            total = diagnosis.totals[resource].nodes if resource in diagnosis.totals else nodes
-            if nodes > max(1, self._config.confirm_share * total):
-                return f"This takes out {nodes} of the {total} nodes with {resource}."
-        return ""
+        diagnosis, taken = self._session.diagnosis, set[tuple[str, str]]()
+        for task in tasks:
+            if task.method in ("replace", "signal"):
+                taken.update(row.key for row in (*task.devices, *task.siblings))
+            elif task.method in ("cordon", "drain"):
+                taken.update(row.key for row in diagnosis.devices_on(task.node))
+        totals = Counter({resource: total.nodes for resource, total in diagnosis.totals.items()})
+        totals.update(resource for node in self._unwatched for resource in node.capacity)
+        return sweeping(Counter(resource for _, resource in sorted(taken)), totals, self._config.confirm_share)

@@ -1,129 +1,120 @@
 """Restarting or rescanning a plugin, and seeing whether the devices came back."""
 
+from collections.abc import Sequence
 from http import HTTPStatus
 
-from console.actions.job import Job, Result
+from console.actions.fresh import read_heartbeat
+from console.actions.job import Job, Result, may_have_happened
 from console.diagnosis.plugins import main_container
-from console.kube.api import Refused, Unreachable
+from console.kube.api import KubeError, Refused
 from console.model.findings import Device
 from console.model.workloads import Pod
 from console.planning.plugin import signal_command
+from console.planning.recovery import Recovery
 from console.sources.kinds import PODS
-from console.text import listing
 
 REPORT_TIME = 12
 """The kubelet reports every 10 s, so counts that have not moved prove nothing before then."""
+SCAN_TIME = 3
 
 
 async def replace_pod(job: Job) -> Result:
     old = job.task.pod
     assert old
     await job.save_logs(old)
+    earlier = {pod.uid for pod in job.pods} | {old.uid}
     try:
         await job.writer.delete(PODS.path(old.namespace, old.name), {"preconditions": {"uid": old.uid}})
-        job.say(f"Deleted {old.key}. Waiting for its replacement.")
-    except Unreachable as error:
-        job.say(f"No answer to the delete ({error}). Watching whether it happened.")
-    except Refused as error:
-        if error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
+    except KubeError as error:
+        if isinstance(error, Refused) and error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
             return Result("failed", f"{old.key} was removed or replaced by someone else, so nothing was deleted.")
-        raise
-    new = await job.until(lambda: _replacement(job, old))
-    if new is None:
-        still = job.session.state.get(Pod, old.key)
-        if still and still.uid == old.uid and not still.deleted:
+        if not may_have_happened(error):
+            raise
+        job.say(f"No answer to the delete ({error}). Watching whether it happened.")
+    else:
+        job.standing = f"{old.key} was deleted, and its devices have not been seen to come back."
+        job.say(f"Deleted {old.key}. Waiting for its replacement.")
+
+    if not await job.until(lambda: all(pod.uid != old.uid for pod in job.pods)):
+        if any(pod.uid == old.uid and not pod.deleted for pod in job.pods):
             return Result("unknown", f"{old.key} does not seem to have been deleted.")
-        return job.ran_out(f"No replacement of {old.key} is running. {_verdicts(job)}")
+        return job.ran_out(f"{old.key} is still terminating. {_where_to_look(job)}")
+    # A count that rose before now may be the old pod's doing.
+    baseline = job.devices
+    new = await job.until(lambda: _replacement(job, old, earlier))
+    if new is None:
+        verdicts = Recovery(job.task, job.devices, old.key).verdicts
+        events = f"Read the events of {old.owner_kind} {old.namespace}/{old.workload} and of its new pod."
+        return job.ran_out(" ".join([f"No replacement of {old.key} is running.", *verdicts, events]))
     job.say(f"{new.key} is running. Waiting for the kubelet to report its devices.")
-    return await _verify(job, quiet=REPORT_TIME)
+    return await _verify(job, new, baseline, quiet=REPORT_TIME)
 
 
 async def send_signal(job: Job) -> Result:
     pod = job.task.pod
-    container = main_container(pod) if pod else None
     assert pod
+    container = main_container(pod)
     assert container
     await job.save_logs(pod)
-    path = PODS.path(pod.namespace, pod.name)
-    code, output = await job.writer.execute(path, container.name, signal_command(job.task.process))
+    baseline, path = job.devices, PODS.path(pod.namespace, pod.name)
+    try:
+        code, output = await job.writer.execute(path, container.name, signal_command(job.task.process))
+    except KubeError as error:  # as when the image has no shell
+        if may_have_happened(error):
+            raise
+        code, output = 1, str(error)
     if code:
         return Result("failed", f"The signal was not sent: {output.strip()}. A restart rescans too.")
+    job.standing = "The signal was sent."
     job.say(f"Sent SIGHUP to {output.strip()}. Waiting for the kubelet to report.")
-    return await _verify(job, quiet=REPORT_TIME + 3)
+    return await _verify(job, pod, baseline, quiet=SCAN_TIME + REPORT_TIME)
 
 
 async def await_scan(job: Job) -> Result:
+    assert job.task.pod
+    job.standing = "Nothing was changed."
     job.say(f"Waiting {job.task.period} s for the plugin's own scan, and then for the kubelet to report.")
-    return await _verify(job, quiet=job.task.period + REPORT_TIME)
+    return await _verify(job, job.task.pod, job.devices, quiet=job.task.period + REPORT_TIME)
 
 
-def _replacement(job: Job, old: Pod) -> Pod | None:
-    for pod in job.session.state.pods_on[job.task.node]:
+def _replacement(job: Job, old: Pod, earlier: set[str]) -> Pod | None:
+    for pod in job.pods:
         main = main_container(pod)
         same = (pod.namespace, pod.workload) == (old.namespace, old.workload)
-        if same and pod.uid != old.uid and not pod.deleted and main and main.running_since:
+        if same and pod.uid not in earlier and not pod.deleted and main and main.running_since:
             return pod
     return None
 
 
-def _rows(job: Job) -> list[tuple[Device, Device | None]]:
-    """Each row before and now. A plugin that had never registered has its real resources only now."""
-    now = job.session.diagnosis.devices_on(job.task.node)
-    plugin = job.task.pod.workload if job.task.pod else ""
-    return [
-        (before, next((row for row in now if row.resource == before.resource), None) or _successor(now, plugin))
-        for before in job.task.devices
-    ]
-
-
-def _successor(rows: tuple[Device, ...], workload: str) -> Device | None:
-    return next((row for row in rows if row.allocatable and row.plugin.partition("/")[2].startswith(workload)), None)
-
-
-def _is_back(before: Device, after: Device | None) -> bool:
-    if after is None or not after.allocatable:
-        return False
-    # Devices that were unhealthy before the plugin was lost are not this action's to mend.
-    return after.status == "healthy" or (
-        not before.allocatable and after.allocatable >= (before.was or 1) and after.status == "warning"
-    )
-
-
-def _verdicts(job: Job) -> str:
-    return " ".join(dict.fromkeys(after.verdict for _, after in _rows(job) if after and after.status != "settling"))
-
-
-def _comparison(job: Job) -> str:
-    def compared(before: Device, after: Device | None) -> str:
-        if after and after.counts == before.counts:
-            return f"{before.resource}: no change ({before.counts})"
-        return f"{(after or before).resource} went from {before.counts} to {after.counts if after else 'none'}"
-
-    return listing([compared(*pair) for pair in _rows(job)], 6)
-
-
-async def _verify(job: Job, *, quiet: float) -> Result:
+async def _verify(job: Job, pod: Pod, baseline: Sequence[Device], *, quiet: float) -> Result:
+    """Counts are believed when they have risen above `baseline`, or after `quiet` seconds of a live kubelet."""
+    heartbeat = await read_heartbeat(job.reader, job.task.node)
     reported = job.session.now() + quiet
-    rescanning = job.request.verb == "rescan"
 
-    def judged() -> str:
-        rows, waited = _rows(job), job.session.now() >= reported
-        risen = all(after and (after.allocatable or 0) > (before.allocatable or 0) for before, after in rows)
-        if all(_is_back(*pair) for pair in rows) and (risen or waited):
-            return "back"
-        # A scan that has been reported is over. Only a plugin that is starting is worth waiting longer for.
-        return (
-            "over" if rescanning and waited and all(after and after.status != "settling" for _, after in rows) else ""
-        )
+    def judged() -> Recovery | None:
+        recovery = Recovery(job.task, job.devices, pod.key)
+        if job.session.now() < reported:
+            return recovery if recovery.is_back and recovery.has_risen(baseline) else None
+        # A scan that has been reported is over. After a restart, the plugin may yet recover.
+        return recovery if recovery.is_back or (job.request.verb == "rescan" and recovery.is_settled) else None
 
-    verdict = await job.until(judged)
-    text = f"{_comparison(job)}."
-    if verdict == "back":
-        return Result("verified", text)
-    if verdict == "over":
-        expected_none = all(after and after.status == "info" for _, after in _rows(job))
-        return Result("verified" if expected_none else "failed", f"{text} {_verdicts(job)}")
-    if job.session.now() < reported and all(_is_back(*pair) for pair in _rows(job)):
-        return Result("unknown", f"The time ran out before the kubelet had reported. {text}")
-    where = "Read the plugin's log, and the kubelet's journal on the node: journalctl -u kubelet."
-    return job.ran_out(f"The devices are not back, so the {job.request.verb} did not help. {text} {where}")
+    final = await job.until(judged)
+    recovery = final or Recovery(job.task, job.devices, pod.key)
+    text = " ".join([recovery.counts, *recovery.verdicts])
+    if final is None and job.session.now() < reported:
+        return Result("unknown", f"The time ran out before the kubelet had reported. {text} {_where_to_look(job)}")
+    if final is None:
+        return job.ran_out(f"The devices are not back. {text} {_where_to_look(job)}")
+    if not recovery.lacks_nothing:
+        return Result("failed", f"{text} {_where_to_look(job)}")
+    if heartbeat and job.session.now() >= reported and heartbeat == await read_heartbeat(job.reader, job.task.node):
+        return Result("unknown", f"The kubelet has stopped renewing its Lease, so the counts may be old. {text}")
+    return Result("verified", text)
+
+
+def _where_to_look(job: Job) -> str:
+    resource = job.task.devices[0].resource
+    return (
+        f"Read the plugin's log (devconsole logs {job.task.node} --resource {resource}), "
+        "and the kubelet's on the node (journalctl -u kubelet)."
+    )

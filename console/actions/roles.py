@@ -20,7 +20,12 @@ def roles(*, write: bool, probe_namespace: str) -> list[dict[str, Any]]:
     for kind in KINDS:
         watched[kind.group].add(kind.plural)
     reading = [_rule(group, sorted(plurals), "list", "watch") for group, plurals in sorted(watched.items())]
-    reading.append(_rule("", ["nodes", "pods", "pods/log"], "get"))
+    # The last two are for making plans, which --dry-run does without any right to write.
+    reading += [
+        _rule("", ["nodes", "pods", "pods/log"], "get"),
+        _rule("apps", ["daemonsets"], "get"),
+        _rule("policy", ["poddisruptionbudgets"], "list"),
+    ]
     documents = [_role("ClusterRole", {"name": "devconsole-read"}, reading)]
     if write:
         writing = [
@@ -28,8 +33,6 @@ def roles(*, write: bool, probe_namespace: str) -> list[dict[str, Any]]:
             _rule("", ["pods"], "delete"),
             _rule("", ["pods/eviction"], "create"),
             _rule("", ["pods/exec"], "get", "create"),
-            _rule("apps", ["daemonsets"], "get"),
-            _rule("policy", ["poddisruptionbudgets"], "list"),
         ]
         documents.append(_role("ClusterRole", {"name": "devconsole-write"}, writing))
         documents.append(

@@ -1,31 +1,38 @@
 """The commands that change the cluster."""
 
-import re
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from console.cli.options import Duration, NodeName, cluster_flags, recording_flags, selector_flag
+
+if TYPE_CHECKING:
+    from console.planning.plan import Verb
+
+_BOOLEAN = {"true": True, "false": False}
+_DRY_RUN = {**_BOOLEAN, "client": True, "server": True, "none": False}
 
 
 class KubectlCommand(click.Command):
     """Takes switches as kubectl's users type them: --force=true, --force=false, --dry-run=server."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        switches = {
-            name for each in self.params if isinstance(each, click.Option) and each.is_flag for name in each.opts
-        }
-        plain = []
+        options = [each for each in self.params if isinstance(each, click.Option)]
+        switches = {name for option in options if option.is_flag for name in option.opts}
+        plain: list[str] = []
         for argument in args:
             name, _, value = argument.partition("=")
-            if name not in switches or not re.fullmatch("true|false|server|client|none", value):
+            meanings = _DRY_RUN if name == "--dry-run" else _BOOLEAN
+            if name not in switches or value not in meanings:
                 plain.append(argument)
-            elif value not in ("false", "none"):
+            elif meanings[value]:
                 plain.append(name)
+            else:
+                plain = [earlier for earlier in plain if earlier != name]
         return super().parse_args(ctx, plain)
 
 
-def _action(verb: str, summary: str, *options: Any, timeout: str) -> click.Command:
+def _action(verb: "Verb", summary: str, *options: Any, timeout: str) -> click.Command:
     def act(**given: Any) -> None:
         from console.cli.perform import perform
         from console.cli.process import run

@@ -16,12 +16,12 @@ from console.live import LiveSession, open_live
 from console.model.nodes import Node
 from console.model.observations import ActionStep
 from console.model.selectors import parse_selector
-from console.planning.plan import DrainOptions, Plan, Request
+from console.planning.plan import DrainOptions, Plan, Request, Verb
 from console.text import clean, listing
 
 
 async def perform(
-    verb: Any,
+    verb: Verb,
     *,
     nodes: tuple[str, ...],
     yes: bool,
@@ -41,41 +41,42 @@ async def perform(
             say(line)
         return await _consent(plan, yes=yes, typed=confirm)
 
+    async def agreed_again(plan: Plan) -> bool:
+        say("The plan has changed.")
+        return await agreed(plan)
+
     async with open_live(options) as session:
-        if session.executor is None and not dry_run:
+        executor = session.executor
+        if executor is None and not dry_run:
             raise ConsoleError(
                 f"cannot {verb}: context {session.context!r} is read-only here; --dry-run shows the plan"
             )
+        say(f"Reading {session.context} to make a plan.")
         await session.concluded(wait=False)
-        targets = tuple(dict.fromkeys(nodes)) or _selected(
-            session, about_plugins=verb in ("restart", "rescan"), resources=resources
-        )
+        targets = tuple(dict.fromkeys(nodes)) or _selected(session, verb, resources)
         plan = await session.planner.plan(Request(verb, targets, resources, timeout, DrainOptions(**drain)))
-        if dry_run or plan.refusals or session.executor is None:
+        if dry_run or plan.refusals:
             for line in plan.lines():
                 click.echo(clean(line), err=not dry_run)
-            say("Nothing was changed.")
-            return 1 if plan.refusals else 0
-        if not await agreed(plan):
-            say("Nothing was changed.")
-            return 1
-        return 0 if await session.executor.carry_out(plan, agreed, _show) == "verified" else 1
+        elif executor and await agreed(plan):
+            return 0 if await executor.carry_out(plan, agreed_again, _show) == "verified" else 1
+        say("Nothing was changed.")
+        return 0 if dry_run and not plan.refusals else 1
 
 
-def _selected(session: LiveSession, *, about_plugins: bool, resources: tuple[str, ...]) -> tuple[str, ...]:
-    """A selector means those of its nodes that have the plugin."""
-    names = sorted(session.state.all(Node))
-    if about_plugins:
-        rows = session.diagnosis.devices.values()
-        names = sorted({row.node for row in rows if not resources or row.resource in resources}.intersection(names))
+def _selected(session: LiveSession, verb: Verb, resources: tuple[str, ...]) -> tuple[str, ...]:
+    """For a restart or a rescan, a selector means those of its nodes that have the plugin, or should have."""
+    names, source = set(session.state.all(Node)), session.state.sources.get("nodes")
+    if source.state != "live":
+        raise ConsoleError(f"cannot read nodes: {source.detail}")
     if not names:
-        source = session.state.sources.get("nodes")
-        raise ConsoleError(
-            f"no such node matches {session.selector}"
-            if source.state == "live"
-            else f"cannot read nodes: {source.detail}"
-        )
-    return tuple(names)
+        raise ConsoleError(f"no node matches {session.selector}")
+    if verb in ("restart", "rescan"):
+        rows = [row for row in session.diagnosis.devices.values() if row.plugin or row.status != "info"]
+        names &= {row.node for row in rows if not resources or row.resource in resources}
+    if not names:
+        raise ConsoleError(f"no node that matches {session.selector} has {listing(resources) or 'a device plugin'}")
+    return tuple(sorted(names))
 
 
 async def _consent(plan: Plan, *, yes: bool, typed: str | None) -> bool:
@@ -98,7 +99,11 @@ async def _ask(question: str) -> str:
     loop, answers = asyncio.get_running_loop(), asyncio.Queue[str]()
 
     def read() -> None:
-        loop.call_soon_threadsafe(answers.put_nowait, os.read(sys.stdin.fileno(), 1024).decode(errors="replace"))
+        line = b""
+        with suppress(OSError):  # the terminal is gone, which is a no
+            line = os.read(sys.stdin.fileno(), 1024)
+        with suppress(RuntimeError):  # the loop has ended
+            loop.call_soon_threadsafe(answers.put_nowait, line.decode(errors="replace"))
 
     threading.Thread(target=read, daemon=True).start()
     return (await answers.get()).strip()
@@ -109,5 +114,7 @@ def _show(step: ActionStep) -> None:
     if step.stage == "outcome":
         with suppress(OSError):
             click.echo(clean(f"{nodes}: {step.verb} {step.outcome}. {step.text}"))
-    elif step.stage != "intent":
-        say(f"{nodes}: {'Saved: ' if step.stage == 'evidence' else ''}{step.text}")
+    elif step.stage == "evidence":
+        say(f"{nodes}: Evidence: {step.text}")
+    elif step.stage == "progress":
+        say(f"{nodes}: {step.text}")

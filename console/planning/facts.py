@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from console.model.findings import Device
 from console.model.nodes import Node, SriovNodeState
-from console.model.selectors import Selector
+from console.model.selectors import Selector, matches
 from console.model.workloads import DaemonSet, Pod
 
 
@@ -26,6 +26,13 @@ class Budget(Struct, frozen=True):
     selector: Selector | None
     """None selects no pod, and an empty one selects all."""
     allowed: int
+    frees_unready: bool = False
+    """A pod that is not ready can be evicted, whatever is allowed."""
+
+    def guards(self, resident: Resident) -> bool:
+        if self.selector is None or self.namespace != resident.pod.namespace:
+            return False
+        return matches(self.selector, resident.labels)
 
 
 class Facts(Struct, frozen=True, kw_only=True):
@@ -39,10 +46,10 @@ class Facts(Struct, frozen=True, kw_only=True):
     """None for one that does not exist, and the error for one that could not be read."""
     budgets: tuple[Budget, ...] | None = ()
     sriov: SriovNodeState | None = None
-    halted: tuple[str, ...] = ()
-    """The parts of the control plane that are not renewing their Leases."""
-    free_elsewhere: dict[str, list[int]] = {}
-    """For each resource, the free devices of each other node that can take pods."""
+    halted: tuple[str, ...] | None = ()
+    """The parts of the control plane that are not renewing their Leases. None if Leases cannot be read."""
+    claimants: frozenset[str] = frozenset()
+    """The pods that hold DRA devices."""
 
     def command(self, *words: str) -> str:
         return join([*self.kubectl, *words])
@@ -56,6 +63,6 @@ def other_automation(facts: Facts) -> list[str]:
         warnings.append(f"The GPU operator is upgrading this node's driver ({upgrade}), and may undo this.")
     if facts.sriov and (facts.sriov.busy or facts.sriov.sync == "InProgress"):
         warnings.append(f"The SR-IOV operator is configuring this node ({facts.sriov.busy or facts.sriov.sync}).")
-    if sentinel := sorted(key for key in labels if key.partition("/")[0].endswith("dgxc.nvidia.com")):
+    if sentinel := sorted(key for key in labels if ".dgxc.nvidia.com/" in f".{key}"):
         warnings.append(f"NVSentinel manages this node ({sentinel[0]}={labels[sentinel[0]]}), and may undo this.")
     return warnings

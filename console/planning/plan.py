@@ -1,5 +1,6 @@
 """A request, and the plan that answers it."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
@@ -72,8 +73,11 @@ class Task(Struct, frozen=True, kw_only=True):
     pod: Pod | None = None
     devices: tuple[Device, ...] = ()
     """The rows that it should make healthy, as they are now."""
+    siblings: tuple[Device, ...] = ()
+    """The plugin's other rows, which it must not leave worse."""
     process: str = ""
     period: int = 0
+    cordoned: bool = False
     fates: tuple[Fate, ...] = ()
 
     @property
@@ -111,26 +115,30 @@ class Plan(Struct, frozen=True):
     def sections(self) -> list[tuple[str, list[str]]]:
         """The whole plan under headings, the same for the dialog, the shell and the audit log."""
         tasks = [task for task in self.tasks if not task.refusal]
-
-        def gathered(field: str) -> list[str]:
-            """A line that holds for all the nodes is said once, without their names."""
-            nodes_of: dict[str, dict[str, None]] = {}
-            for task in tasks:
-                for text in getattr(task, field):
-                    nodes_of.setdefault(text, {})[task.node] = None
-            everywhere = len(self.request.nodes)
-            return [text if len(on) == everywhere else f"{listing(on)}: {text}" for text, on in nodes_of.items()]
-
-        sections = [
-            ("Refused", self.refusals),
-            ("Effect", [f"{task.node}: {task.effect}" for task in tasks] + ([self.batches] if self.batches else [])),
-            ("Risks", ([self.sweeping] if self.sweeping else []) + gathered("risks")),
-            ("Pods", [str(fate) for task in self.tasks for fate in task.fates]),
-            ("Notes", gathered("notes")),
-            ("Same as", [command for task in tasks for command in task.commands]),
-        ]
-        return [(heading, lines) for heading, lines in sections if lines]
+        sections = {
+            "Refused": self.refusals,
+            "Effect": [*(f"{task.node}: {task.effect}" for task in tasks), self.batches if tasks else ""],
+            "Risks": [self.sweeping, *self._gathered((task.node, text) for task in tasks for text in task.risks)],
+            "Pods": self._fates(),
+            "Notes": self._gathered((task.node, text) for task in tasks for text in task.notes),
+            "Same as": [command for task in tasks for command in task.commands],
+        }
+        return [(heading, list(filter(None, lines))) for heading, lines in sections.items() if any(lines)]
 
     def lines(self) -> list[str]:
-        body = [line for heading, lines in self.sections() for line in (heading, *(f"  {each}" for each in lines))]
-        return [f"{self.title} in context {self.context}, as {self.actor}", *body]
+        lines = [f"{self.title} in context {self.context}, as {self.actor}"]
+        for heading, body in self.sections():
+            lines += [heading, *(f"  {line}" for line in body)]
+        return lines
+
+    def _gathered(self, remarks: Iterable[tuple[str, str]]) -> list[str]:
+        """Each text once, after the names of its nodes unless it holds for all."""
+        nodes_of: dict[str, dict[str, None]] = {}
+        for node, text in remarks:
+            nodes_of.setdefault(text, {})[node] = None
+        everywhere = len(self.request.nodes)
+        return [text if len(nodes) == everywhere else f"{listing(nodes)}: {text}" for text, nodes in nodes_of.items()]
+
+    def _fates(self) -> list[str]:
+        several = len(self.request.nodes) > 1
+        return [f"{task.node}: {fate}" if several else str(fate) for task in self.tasks for fate in task.fates]

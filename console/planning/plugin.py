@@ -8,7 +8,7 @@ from console.model.findings import Device
 from console.model.workloads import DaemonSet, Pod
 from console.planning.facts import Facts, other_automation
 from console.planning.plan import Permission, Request, Task
-from console.profiles import Profile, Profiles, like, profile_named
+from console.profiles import Profile, Profiles, Rescan, like, profile_named
 from console.text import count, listing
 
 # Only shell built-ins, because many plugin images have little else. A pod can share its process namespace, so the
@@ -33,29 +33,32 @@ def plan_plugin(request: Request, facts: Facts, profiles: Profiles) -> list[Task
     tasks = []
     for key in dict.fromkeys(row.plugin for row in rows):
         pod = next((each.pod for each in facts.residents if each.pod.key == key), None)
-        task = replace(base, pod=pod, devices=tuple(row for row in rows if row.plugin == key))
+        served = [row for row in facts.devices if row.plugin == key]
+        task = replace(
+            base,
+            pod=pod,
+            devices=tuple(row for row in served if row in rows),
+            siblings=tuple(row for row in served if row not in rows),
+        )
         profile = profile_named(profiles, task.devices[0].profile)
         if pod is None:
             tasks.append(replace(base, refusal=f"{key} has just gone. Look again in a moment."))
         elif facts.node.ready is False:
             tasks.append(replace(base, refusal="The node is not Ready, so its kubelet would not act on this."))
+        elif pod.deleted:
+            tasks.append(replace(base, refusal=f"{key} is already being deleted."))
+        elif request.verb == "rescan":
+            tasks.append(_rescan(task, pod, facts, profile))
         else:
-            tasks.append((_rescan if request.verb == "rescan" else _restart)(task, pod, facts, profile))
+            tasks.append(_restart(task, pod, facts, profile))
     return tasks
 
 
 def _restart(task: Task, pod: Pod, facts: Facts, profile: Profile) -> Task:
     if refusal := _would_not_return(pod, facts):
         return replace(task, refusal=refusal)
-    risks = [*other_automation(facts), *_doubts(task.devices), *profile.restart_risks]
-    daemonset = facts.daemonsets.get(f"{pod.namespace}/{pod.workload}")
-    if isinstance(daemonset, DaemonSet) and daemonset.host and pod.host and daemonset.host.image != pod.host.image:
-        risks.append(f"The DaemonSet has changed: the new pod runs {daemonset.host.image}.")
-    if pod.owner_kind != "DaemonSet":
-        risks.append(f"It belongs to a {pod.owner_kind}, which may put the new pod on another node.")
-    elif isinstance(daemonset, str):
-        risks.append(f"Its DaemonSet cannot be read, so it is not certain that the pod comes back: {daemonset}")
-    if any(row.allocatable for row in facts.devices if row.plugin == pod.key):
+    risks = [*other_automation(facts), *_doubts(task.devices), *profile.restart_risks, *_may_not_return(pod, facts)]
+    if any(row.allocatable for row in (*task.devices, *task.siblings)):
         risks.append("A pod that arrives before the plugin is back is refused for good.")
     return replace(
         task,
@@ -69,22 +72,33 @@ def _restart(task: Task, pod: Pod, facts: Facts, profile: Profile) -> Task:
 
 
 def _would_not_return(pod: Pod, facts: Facts) -> str:
-    if pod.deleted:
-        return f"{pod.key} is already being deleted."
     if pod.owner_kind in ("", "Job"):
         return f"{pod.key} has no controller that would replace it."
     if pod.owner_kind == "Node":
         return f"{pod.key} is a static pod: deleting its mirror restarts nothing. Move its manifest on the node."
-    if pod.owner_kind == "DaemonSet":
-        key = f"{pod.namespace}/{pod.workload}"
-        daemonset = facts.daemonsets.get(key)
+    key = f"{pod.namespace}/{pod.workload}"
+    if pod.owner_kind == "DaemonSet" and key in facts.daemonsets:
+        daemonset = facts.daemonsets[key]
         if daemonset is None or (isinstance(daemonset, DaemonSet) and daemonset.deleted):
             return f"DaemonSet {key} is gone or being deleted, so nothing would replace the pod."
         if isinstance(daemonset, DaemonSet) and (obstacle := daemonset.placement.obstacle(facts.node)):
             return f"DaemonSet {key} would not replace the pod: {obstacle}."
     if facts.halted:
-        return f"Nothing would replace the pod: {listing(facts.halted)} stopped renewing its Lease."
+        return f"Nothing would replace the pod: nobody is renewing the Lease of {listing(facts.halted)}."
     return ""
+
+
+def _may_not_return(pod: Pod, facts: Facts) -> list[str]:
+    risks, daemonset = [], facts.daemonsets.get(f"{pod.namespace}/{pod.workload}")
+    if daemonset is None:
+        risks.append(f"It belongs to the {pod.owner_kind} {pod.workload}, which may not put a new pod on this node.")
+    elif isinstance(daemonset, str):
+        risks.append(f"Its DaemonSet cannot be read, so it is not certain that the pod comes back: {daemonset}")
+    elif daemonset.host and pod.host and daemonset.host.image != pod.host.image:
+        risks.append(f"The DaemonSet has changed: the new pod runs {daemonset.host.image}.")
+    if facts.halted is None:
+        risks.append("The control plane's Leases cannot be read, so it is not certain that it replaces the pod.")
+    return risks
 
 
 def _doubts(rows: tuple[Device, ...]) -> list[str]:
@@ -99,29 +113,38 @@ def _doubts(rows: tuple[Device, ...]) -> list[str]:
 
 def _rescan(task: Task, pod: Pod, facts: Facts, profile: Profile) -> Task:
     rescan, main = profile.rescan, main_container(pod)
-    # Only a plugin that runs and is connected can be asked, and a new configuration may need more than a scan.
-    excepted = any(like(row.resource, rescan.except_for) for row in task.devices)
-    unheard = rescan.method == "periodic" and any(row.registration == "not-registered" for row in task.devices)
-    if rescan.method == "restart" or excepted or unheard or not (main and main.running_since):
+    if why := _only_by_restart(task, rescan, running=bool(main and main.running_since)):
         restart = _restart(task, pod, facts, profile)
-        return replace(restart, effect=f"Only a restart makes this plugin scan. {restart.effect}")
+        if restart.refusal:
+            return replace(restart, refusal=f"{why} {restart.refusal}")
+        return replace(restart, effect=f"{why} {restart.effect}")
     task = replace(task, notes=_holders(task, facts))
     if rescan.method == "periodic":
         effect = f"The plugin scans every {rescan.period} s by itself. Wait for that, and change nothing."
         return replace(task, method="wait", period=rescan.period, effect=effect)
+    assert main
+    command = facts.command(
+        "-n", pod.namespace, "exec", pod.name, "-c", main.name, "--", *signal_command(rescan.process)
+    )
     return replace(
         task,
         method="signal",
         process=rescan.process,
         effect=f"Send SIGHUP to {rescan.process} in {pod.key}, then compare {_counts(task.devices)}.",
         risks=(*other_automation(facts), *_doubts(task.devices), *profile.restart_risks),
-        commands=(
-            facts.command(
-                "-n", pod.namespace, "exec", pod.name, "-c", main.name, "--", *signal_command(rescan.process)
-            ),
-        ),
+        commands=(command,),
         permissions=tuple(Permission(verb, "pods/exec", pod.namespace, pod.name) for verb in ("get", "create")),
     )
+
+
+def _only_by_restart(task: Task, rescan: Rescan, *, running: bool) -> str:
+    if rescan.method == "restart" or any(like(row.resource, rescan.except_for) for row in task.devices):
+        return "Only a restart makes this plugin scan."
+    if not running:
+        return "The plugin is not running, so only a restart makes it scan."
+    if rescan.method == "periodic" and any(row.registration == "not-registered" for row in task.devices):
+        return "The kubelet would not hear of the plugin's own scans, so only a restart helps."
+    return ""
 
 
 def _counts(rows: tuple[Device, ...]) -> str:
@@ -129,12 +152,10 @@ def _counts(rows: tuple[Device, ...]) -> str:
 
 
 def _holders(task: Task, facts: Facts) -> tuple[str, ...]:
-    served = {row.resource for row in facts.devices if task.pod and row.plugin == task.pod.key}
-    holders = [
-        f"{each.pod.key} ({sum(amount for name, amount in each.pod.requests.items() if name in served)})"
-        for each in facts.residents
-        if each.pod.requests and served & each.pod.requests.keys() and not each.pod.finished
-    ]
+    served, holders = [row.resource for row in (*task.devices, *task.siblings)], []
+    for pod in (each.pod for each in facts.residents if not each.pod.finished):
+        if held := sum((pod.requests or {}).get(resource, 0) for resource in served):
+            holders.append(f"{pod.key} ({held})")
     if not holders:
         return ("No pod holds its devices.",)
-    return (f"Its devices are held by {count(len(holders), 'pod')}, and stay so: {listing(holders, 8)}.",)
+    return (f"Its devices are held by {count(len(holders), 'pod')}, and stay so: {listing(holders, 20)}.",)

@@ -1,0 +1,44 @@
+"""Whether the controller-manager and the scheduler are at work. Without either, a deleted pod is not replaced."""
+
+from typing import Literal
+
+from console.diagnosis.candidates import is_control_plane
+from console.model.locks import Lease
+from console.session import Session
+
+PATIENCE = 5.0
+"""Over twice the usual 2 s between renewals. A Lease that is renewed less often is judged by its last renewal."""
+
+Verdict = Literal["renewing", "halted", "undecided"]
+
+
+async def halted_parts(session: Session, *, since: float) -> tuple[str, ...] | None:
+    """Those that are not renewing their Leases, or None if we cannot see. A managed cluster may show none at all.
+
+    A fresh time in a Lease is not enough, as its holder may have died a moment ago. So this waits to see a renewal
+    that is later than `since`.
+    """
+    sources = session.state.sources
+
+    def blind() -> bool:
+        return sources.get("leases").state != "live" or not sources.covers("leases", "kube-system")
+
+    def verdicts() -> list[tuple[str, Verdict]]:
+        leases = [lease for lease in session.state.all(Lease).values() if lease.lock and is_control_plane(lease)]
+        return [(lease.name, _verdict(session, lease, since)) for lease in leases]
+
+    await session.until(lambda: blind() or all(verdict != "undecided" for _, verdict in verdicts()))
+    return None if blind() else tuple(sorted(name for name, verdict in verdicts() if verdict == "halted"))
+
+
+def _verdict(session: Session, lease: Lease, since: float) -> Verdict:
+    assert lease.lock
+    state, now = session.state, session.now()
+    history, duration = state.lock_histories[lease.title], lease.lock.duration
+    if lease.lock.holder and history.renewal_seen:
+        on_time = now - history.since < duration / 5
+        if history.since > since or (on_time and now - since > PATIENCE):
+            return "renewing"
+    # Silence counts only for as long as we were listening.
+    quiet = now - max(history.since, state.sources.get("leases").since)
+    return "halted" if quiet > max(duration, PATIENCE) else "undecided"

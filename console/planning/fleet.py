@@ -1,0 +1,68 @@
+"""What a plan means for the rest of the cluster: how much it takes out, and whether evicted pods have a place to go."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from console.model.nodes import Node
+from console.model.workloads import Pod
+from console.planning.plan import Task
+from console.text import count
+
+Room = dict[str, list[int]]
+"""For each resource, the free devices of each node that can take pods."""
+
+
+def sweeping(taken: Counter[str], totals: Mapping[str, int], share: float) -> str:
+    """Why the context's name must be typed, if it must. Both counts are of nodes, by resource."""
+    for resource, nodes in taken.most_common():
+        total = max(nodes, totals.get(resource, 0))
+        if nodes > max(1, share * total):
+            return f"This takes out {nodes} of the {total} nodes with {resource}."
+    return ""
+
+
+def room_on(nodes: Iterable[tuple[Node, Iterable[Pod]]]) -> Room:
+    room: Room = {}
+    for node, pods in nodes:
+        if node.ready and not node.cordoned:
+            free = Counter(node.allocatable)
+            for pod in pods:
+                if not pod.finished:
+                    free -= Counter(pod.requests)
+            for resource, amount in free.items():
+                room.setdefault(resource, []).append(amount)
+    return room
+
+
+def with_room(tasks: Iterable[Task], room: Room) -> tuple[Task, ...]:
+    """Notes whether each drain's pods fit in what the drains before it have left, and uses `room` up."""
+    return tuple(replace(task, notes=(*_fit(task, room), *task.notes)) for task in tasks)
+
+
+def _fit(task: Task, room: Room) -> list[str]:
+    """By device counts alone: affinity, taints, CPU and memory can still keep a pod out."""
+    needs: dict[str, list[int]] = {}
+    for fate in task.fates:
+        if fate.fate == "evict" and not fate.pod.finished:
+            for resource, amount in (fate.pod.requests or {}).items():
+                needs.setdefault(resource, []).append(amount)
+    notes = []
+    for resource, amounts in sorted(needs.items()):
+        free = room.get(resource, [])
+        supply = f"The evicted pods hold {sum(amounts)} {resource}, and other nodes have {sum(free)} free"
+        homeless = _place(amounts, free)
+        notes.append(f"{supply}: no room for {count(homeless, 'pod')}." if homeless else f"{supply}: enough by count.")
+    return notes
+
+
+def _place(needs: list[int], free: list[int]) -> int:
+    """The largest first, each where it fits most tightly. Returns how many fit nowhere."""
+    homeless = 0
+    for need in sorted(needs, reverse=True):
+        if fitting := [amount for amount in free if amount >= need]:
+            free[free.index(min(fitting))] -= need
+        else:
+            homeless += 1
+    return homeless

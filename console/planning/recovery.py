@@ -1,0 +1,88 @@
+"""Judging a plugin's devices after a restart or a rescan, against what the plan saw."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from console.model.findings import Device
+from console.planning.plan import Task
+from console.text import listing
+
+
+class Comparison(NamedTuple):
+    before: Device | None
+    after: Device | None
+    wanted: bool
+    """The action is meant to mend it. The plugin's other resources only have to be no worse."""
+
+    @property
+    def is_good(self) -> bool:
+        before, after = self.before, self.after
+        had = (before.allocatable or 0) if before else 0
+        has = (after.allocatable or 0) if after else 0
+        if not self.wanted:
+            return has >= had or (after is not None and after.status in ("healthy", "info"))
+        if not (after and has):
+            return False
+        # The pod's age is all that speaks for a stale configuration, and a scan leaves that as it is.
+        if after.status in ("healthy", "info") or (after.finding and after.finding.code == "config-stale"):
+            return True
+        # Devices that were unhealthy before the plugin was lost are not this action's to mend.
+        return not had and after.status == "warning" and has >= ((before and before.was) or 1)
+
+    def __str__(self) -> str:
+        row = self.after or self.before
+        assert row
+        before, after = (each.counts if each else "none" for each in (self.before, self.after))
+        if before == after:
+            return f"{row.resource}: no change ({before})"
+        return f"{row.resource} went from {before} to {after}"
+
+
+class Recovery:
+    """`rows` are the node's present ones, and `plugin` is the key of the pod that should now serve them."""
+
+    def __init__(self, task: Task, rows: Sequence[Device], plugin: str) -> None:
+        now = {row.resource: row for row in rows}
+        known = {row.resource for row in (*task.devices, *task.siblings)}
+        found = [row for row in rows if row.plugin == plugin and row.allocatable and row.resource not in known]
+        # A plugin that had never registered had a row under a guessed name, which its real resources replace.
+        guessed = [row for row in task.devices if found and row.resource not in now]
+        self.comparisons = [
+            *(Comparison(row, now.get(row.resource), wanted=True) for row in task.devices if row not in guessed),
+            *(Comparison(None, row, wanted=bool(guessed)) for row in found),
+            *(Comparison(row, now.get(row.resource), wanted=False) for row in task.siblings),
+        ]
+        self._rows = [each.after for each in self.comparisons if each.after]
+
+    @property
+    def is_back(self) -> bool:
+        return all(each.is_good for each in self.comparisons)
+
+    @property
+    def lacks_nothing(self) -> bool:
+        """What is not back is at zero on purpose."""
+        return all(each.is_good or (each.after and each.after.status == "info") for each in self.comparisons)
+
+    @property
+    def is_settled(self) -> bool:
+        return all(row.status != "settling" for row in self._rows)
+
+    def has_risen(self, baseline: Sequence[Device]) -> bool:
+        """Whether every count is above its baseline, which only a new report from the kubelet can do."""
+        was = {row.resource: row.allocatable or 0 for row in baseline}
+        return all(row.allocatable > was.get(row.resource, 0) for row in self._rows if row.allocatable)
+
+    @property
+    def counts(self) -> str:
+        told = [each for each in self.comparisons if each.wanted or _changed(each)]
+        return f"{listing([str(each) for each in told], 6)}."
+
+    @property
+    def verdicts(self) -> list[str]:
+        """What is still wrong."""
+        return list(dict.fromkeys(row.verdict for row in self._rows if row.status in ("critical", "warning")))
+
+
+def _changed(comparison: Comparison) -> bool:
+    before, after = comparison.before, comparison.after
+    return not (before and after and before.counts == after.counts)

@@ -1,0 +1,95 @@
+"""When a restart is refused, what it warns of, and how each plugin is rescanned."""
+
+import pytest
+
+from console.config import load_profiles
+from console.model.nodes import Node, SriovNodeState, Taint
+from console.model.selectors import parse_selector
+from console.model.workloads import Container, DaemonSet, Placement
+from console.planning.facts import Resident
+from console.planning.plan import Request, Task
+from console.planning.plugin import plan_plugin
+from tests.planning.samples import GPU, facts, pod, row
+
+
+def planned(verb: str = "restart", plugin: dict | None = None, resources: tuple[str, ...] = (), **fields) -> Task:
+    usual_pod = {"owner_kind": "DaemonSet", "containers": (Container("main", running_since=1),)}
+    residents = (Resident(pod("plugin", **usual_pod | (plugin or {}))), *fields.pop("holders", ()))
+    usual = {"residents": residents, "devices": (row("8/8"),), "daemonsets": {"ns/plugin": DaemonSet(name="plugin")}}
+    [task] = plan_plugin(Request(verb, ("n1",), resources), facts(**usual | fields), load_profiles())
+    return task
+
+
+ELSEWHERE = DaemonSet(name="plugin", placement=Placement(parse_selector("gpu=on")))
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({"plugin": {"owner_kind": ""}}, "has no controller that would replace it"),
+        ({"plugin": {"owner_kind": "Node"}}, "is a static pod"),
+        ({"plugin": {"deleted": 5}}, "is already being deleted"),
+        ({"daemonsets": {"ns/plugin": None}}, "DaemonSet ns/plugin is gone"),
+        ({"daemonsets": {"ns/plugin": ELSEWHERE}}, "it needs gpu=on, and the node has no such label"),
+        ({"node": Node(name="n1", taints=(Taint("broken", "", "NoSchedule"),))}, "the taint broken:NoSchedule"),
+        ({"node": Node(name="n1", ready=False)}, "not Ready"),
+        ({"halted": ("kube-scheduler",)}, "nobody is renewing the Lease of kube-scheduler"),
+    ],
+)
+def test_a_restart_is_refused(fields: dict, words: str) -> None:
+    task = planned(**fields)
+    assert words in task.refusal
+    assert task.method == "nothing"
+
+
+@pytest.mark.parametrize(
+    ("fields", "words"),
+    [
+        ({}, "A restart clears the unhealthy mark"),
+        ({"halted": None}, "Leases cannot be read"),
+        ({"daemonsets": {"ns/plugin": "forbidden"}}, "Its DaemonSet cannot be read"),
+        ({"daemonsets": {}}, "may not put a new pod on this node"),  # another API group's DaemonSet
+        ({"devices": (row("8/6", "warning", code="devices-unhealthy"),)}, "may only hide the fault"),
+        ({"devices": (row("0/0", "critical", code="plugin-down"),)}, "not likely to help. Fix the driver."),
+        ({"sriov": SriovNodeState(name="n1", busy="Draining")}, "SR-IOV operator is configuring this node (Draining)"),
+        ({"node": Node(name="n1", labels={"nvidia.com/gpu-driver-upgrade-state": "drain-required"})}, "GPU operator"),
+        ({"node": Node(name="n1", labels={"dgxc.nvidia.com/nvsentinel-state": "draining"})}, "NVSentinel"),
+        ({"node": Node(name="n1", labels={"nvsentinel.dgxc.nvidia.com/managed": "true"})}, "NVSentinel"),
+    ],
+)
+def test_a_restart_warns(fields: dict, words: str) -> None:
+    task = planned(**fields)
+    assert (task.method, task.refusal) == ("replace", "")
+    assert words in " ".join(task.risks)
+
+
+def test_a_finished_driver_upgrade_is_no_risk() -> None:
+    node = Node(name="n1", labels={"nvidia.com/gpu-driver-upgrade-state": "upgrade-done"})
+    assert planned(node=node).risks == planned().risks
+
+
+@pytest.mark.parametrize(
+    ("fields", "method", "words"),
+    [
+        ({}, "signal", "Send SIGHUP to nvidia-device-plugin"),
+        ({"halted": ("kube-scheduler",)}, "signal", "Send SIGHUP"),
+        ({"plugin": {"containers": (Container("main"),)}}, "replace", "The plugin is not running"),
+        ({"devices": (row("4/4", profile="sriov"),)}, "replace", "Only a restart"),
+        ({"devices": (row("4/4", profile=""),)}, "replace", "Only a restart"),
+        ({"devices": (row("4/4", profile="intel"),)}, "wait", "The plugin scans every 5 s"),
+        ({"devices": (row("4/4", resource="sgx.intel.com/enclave", profile="intel"),)}, "replace", "Only a restart"),
+        ({"devices": (row("0/0", profile="intel", registration="not-registered"),)}, "replace", "The kubelet would"),
+    ],
+)
+def test_a_rescan_does_what_works_for_the_plugin(fields: dict, method: str, words: str) -> None:
+    task = planned("rescan", **fields)
+    assert task.method == method
+    assert task.effect.startswith(words)
+
+
+def test_all_of_a_plugins_resources_are_at_stake() -> None:
+    mig = row("7/7", resource="nvidia.com/mig-1g")
+    holders = [pod("a", requests={mig.resource: 2}), pod("done", requests={GPU: 1}, phase="Succeeded")]
+    task = planned(resources=(GPU,), devices=(row("8/8"), mig), holders=map(Resident, holders))
+    assert task.siblings == (mig,)
+    assert task.notes == ("Its devices are held by 1 pod, and stay so: ns/a (2).",)
