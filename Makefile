@@ -5,7 +5,7 @@ WORKERS ?= 4
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo lint test
+.PHONY: bench demo lint screenshot test
 
 demo: .venv/.installed
 	$(BIN)/devconsole demo
@@ -18,6 +18,12 @@ lint: .venv/.installed-dev
 
 test: lint
 	$(BIN)/pytest --numprocesses $(WORKERS) --maxschedchunk 1
+
+bench: .venv/.installed-dev
+	$(BIN)/python -m benchmarks $(PARTS)
+
+screenshot: .venv/.installed
+	$(BIN)/python docs/screenshot.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from time import perf_counter
 from typing import Any, ClassVar
 
 from textual.app import App, SystemCommand
@@ -12,6 +13,7 @@ from textual.theme import BUILTIN_THEMES, Theme
 from console.errors import ConsoleError
 from console.report.story import is_landmark, line_of
 from console.screens.base import ConsoleScreen
+from console.screens.details import NodePage
 from console.screens.devices import DevicesScreen
 from console.screens.dialogs import Prompt, Question
 from console.screens.findings import FindingsScreen
@@ -25,6 +27,8 @@ from console.theme import Palette
 from console.widgets.desk import Desk
 
 POLL = 0.1
+REDRAW_SHARE = 0.15
+"""When redrawing is slow it is done less often, so that most of the time is left for keys."""
 SCREENS = {
     each.TAB.lower(): each for each in (DevicesScreen, FindingsScreen, LeadersScreen, OperatorsScreen, TimelineScreen)
 }
@@ -72,12 +76,14 @@ class ConsoleApp(App[str]):
         Binding("ctrl+c,ctrl+q", "quit", show=False, priority=True),
     ]
 
-    def __init__(self, session: Session, palettes: dict[str, Palette], theme: str) -> None:
+    def __init__(self, session: Session, palettes: dict[str, Palette], theme: str, node: str = "") -> None:
         super().__init__()
+        self._first_node = node
         self.desk, self._palettes = Desk(session, palettes[theme]), palettes
         self.crash: Exception | None = None
         self.animation_level = "none"
         self._drawn_for: object = None
+        self._rest_until = 0.0
         for name, palette in palettes.items():
             self.register_theme(_textual_theme(name, palette))
         self.theme = theme
@@ -86,8 +92,10 @@ class ConsoleApp(App[str]):
         for name, screen in SCREENS.items():
             self.add_mode(name, partial(screen, self.desk))
 
-    def on_mount(self) -> None:
-        self.switch_mode("devices")
+    async def on_mount(self) -> None:
+        await self.switch_mode("devices")
+        if self._first_node:
+            self.push_screen(NodePage(self.desk, self._first_node))
         self.theme_changed_signal.subscribe(self, self._recolour)
         self.set_interval(POLL, self._poll)
         if replay := self.desk.replay:
@@ -106,10 +114,12 @@ class ConsoleApp(App[str]):
             len(desk.running),
             replay and (replay.target, replay.playing, replay.speed),
         )
-        if state != self._drawn_for and self.is_running:
+        began = perf_counter()
+        if state != self._drawn_for and self.is_running and began > self._rest_until:
             self._drawn_for = state
             if screen := next((each for each in reversed(self.screen_stack) if isinstance(each, ConsoleScreen)), None):
                 screen.redraw()
+            self._rest_until = began + (perf_counter() - began) / REDRAW_SHARE
 
     def _handle_exception(self, error: Exception) -> None:
         """Textual would print every frame's variables, and one of those could be a token."""

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Iterable
-from contextlib import aclosing, asynccontextmanager, closing, nullcontext, suppress
+from contextlib import aclosing, asynccontextmanager, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from console.actions.planner import Planner
 from console.config import Config, ContextSettings
 from console.diagnosis.elections import LONGEST_WATCH
 from console.errors import ConsoleError
-from console.kube.api import KubeError, Reader, Writer
+from console.kube.api import Reader, Writer
 from console.kube.connection import connect
 from console.kube.kubeconfig import Flags, context_names, resolve
 from console.model.nodes import Node
@@ -179,8 +179,11 @@ class LiveSession(Session):
                 executor.probes.stop(node)
             if nodes := tuple(sorted(suspects - tried)[: executor.probes.room]):
                 tried.update(nodes)
-                with suppress(KubeError):
-                    await executor.carry_out(await self.planner.plan(Request("probe", nodes)), agree)
+                try:
+                    plan = await self.planner.plan(Request("probe", nodes))
+                    await executor.carry_out(plan.without_refusals() or plan, agree)
+                except ConsoleError as error:
+                    self.observe(Trouble(f"The automatic probe did not run: {error}"))
 
 
 async def agree(_: Plan) -> bool:

@@ -3,7 +3,7 @@
 import click
 
 from console import __version__
-from console.cli.options import cluster_flags, recording_flags, selector_flag, theme_flag
+from console.cli.options import NodeName, cluster_flags, recording_flags, selector_flag, theme_flag
 
 EXAMPLES = """\b
 Examples:
@@ -18,14 +18,17 @@ Examples:
 @click.group(invoke_without_command=True, epilog=EXAMPLES, context_settings={"help_option_names": ["-h", "--help"]})
 @cluster_flags
 @selector_flag
+@click.option("--node", type=NodeName(), help="Start on this node's page.")
 @recording_flags
 @theme_flag
 @click.version_option(__version__, message="devconsole %(version)s")
 @click.pass_context
-def devconsole(context: click.Context) -> None:
+def devconsole(context: click.Context, node: str | None) -> None:
     """Say why Kubernetes nodes lost their GPUs, VFs or /dev/kvm, and fix it. With no command, open the console."""
     if context.invoked_subcommand is None:
         from console.cli.process import run
         from console.cli.terminal import watch_cluster
 
-        run(watch_cluster())
+        run(watch_cluster(node or ""))
+    elif node:
+        raise click.UsageError("--node is for the console; a command takes the node after its name")

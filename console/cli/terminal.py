@@ -30,7 +30,7 @@ class Terminal:
         self._palettes, self._faults = load_themes(self._theme)
         self._recordings: list[Path] = []
 
-    async def show(self, session: Session) -> str | None:
+    async def show(self, session: Session, node: str = "") -> str | None:
         """Returns the context to switch to, if the user asked for one."""
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise ConsoleError("the console needs a terminal; `devconsole check` prints the same findings")
@@ -39,7 +39,7 @@ class Terminal:
         session.troubles.extend(self._faults)
         if isinstance(session, LiveSession) and session.options.config.probe.automatic:
             session.spawn(session.probe_suspects())
-        app = ConsoleApp(session, self._palettes, self._theme)
+        app = ConsoleApp(session, self._palettes, self._theme, node)
         context = await app.run_async()
         if (task := asyncio.current_task()) and task.cancelling():
             raise asyncio.CancelledError  # Textual swallows it
@@ -58,7 +58,7 @@ class Terminal:
             say(f"  devconsole report {quote(str(path))}")
 
 
-async def watch_cluster() -> int:
+async def watch_cluster(node: str) -> int:
     options = live_options(record=True)
     if not sys.stdout.isatty():
         options = replace(options, record=False)  # it gets only as far as saying whether it can connect
@@ -76,7 +76,7 @@ async def watch_cluster() -> int:
                     continue
                 if failure:
                     session.observe(Trouble(failure))
-                context = await terminal.show(session)
+                context, node = await terminal.show(session, node), ""
             if context is None:
                 return 0
             fallback, failure = replace(options, record_to=None), ""

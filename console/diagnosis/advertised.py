@@ -85,7 +85,8 @@ def _holders_of_bad_devices(subject: Subject) -> tuple[str, list[Evidence]]:
     if not holders:
         return "", []
     which = listing([pod.key for pod in holders])
-    return f" Any of {count(len(holders), 'pod')} may hold one ({which}); a probe can tell.", had_devices(subject)[-1:]
+    who = f"Any of {len(holders)} pods" if holders[1:] else "One pod"
+    return f" {who} may hold one ({which}); a probe can tell.", had_devices(subject)[-1:]
 
 
 def shrunk(subject: Subject) -> Verdict | None:

@@ -18,7 +18,7 @@ CALM = 330
 """A leader that lasts this long has stopped flapping. It is just over a crash loop's longest pause."""
 SLACK = 2
 LEFT_BEHIND = 86400
-COLLECTION_TIME = 600
+COLLECTION_TIME = 180
 """How far apart the objects of one dump may have been read."""
 
 

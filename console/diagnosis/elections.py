@@ -28,7 +28,7 @@ def diagnose_elections(state: State, profiles: Profiles, now: Now) -> Conclusion
         {key[0] for key in state.pods_of.groups()} | {d.namespace for d in state.all(Deployment).values()}
     )
     contests = [Contest(state, state.locks[title], namespaces, now) for title in sorted(state.locks)]
-    active = {contest.candidates.workload for contest in contests if contest.is_renewed} - {""}
+    active = {contest.candidates.workload for contest in contests if contest.is_renewed or contest.is_flapping} - {""}
     states = {contest: contest.judge(active) for contest in contests}
     if state.sources.any_in("syncing", ("pods", "deployments")):
         states = {contest: "unknown" if judged == "stale" else judged for contest, judged in states.items()}

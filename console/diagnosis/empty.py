@@ -69,7 +69,8 @@ def _restarted_in_vain(subject: Subject) -> bool:
     pod = subject.pod
     if pod is None or subject.outlived_kubelet:
         return False
-    if subject.state.failed_restarts.get(subject.node.name, 0) >= pod.created > 0:
+    # Only a pod that the failed restart itself made, and not the node's other plugins.
+    if 0 <= subject.state.failed_restarts.get(subject.node.name, 0) - pod.created < FRESH_POD:
         return True
     lost = fall(subject.history, "allocatable")
     replaced = (lost and lost[1] < pod.created) or any(holder.created < pod.created for holder in subject.holders)

@@ -5,6 +5,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 from console.diagnosis.conclusions import Conclusions, Question
 from console.diagnosis.elections import diagnose_elections
@@ -23,6 +24,8 @@ INPUTS = {
     "elections": ("leases", "pods", "configmaps", "endpoints"),
     "operators": ("pods", "services", "endpointslices", "namespaces", "customresourcedefinitions", "apiservices"),
 }
+WIDESPREAD = 200
+"""A finding on this many nodes is costly to merge."""
 _NOTHING = Conclusions()
 
 
@@ -50,6 +53,7 @@ class Diagnosis:
         self._schedule: list[tuple[float, Scope]] = []
         self._parts: defaultdict[str, dict[Scope, list[Finding]]] = defaultdict(dict)
         self._merged: dict[str, Finding] = {}
+        self._unmerged: set[str] = set()
         self._asking: set[Scope] = set()
         self._undecided: set[Scope] = set()
 
@@ -69,13 +73,13 @@ class Diagnosis:
         return self._state.sources.any_in("stale", INPUTS[kind])
 
     def advance(self, at: float, *, fleet: bool = True) -> Iterator[None]:
-        """Yields after each scope, so that the caller can pause. Without `fleet`, only nodes are diagnosed."""
+        """Yields after each scope, so that the caller can pause. Without `fleet`, the costly parts are put off."""
         while self._schedule and self._schedule[0][0] <= at:
             deadline, scope = heapq.heappop(self._schedule)
             if self._deadlines.get(scope) == deadline:
                 self.invalidate([scope])
         if self._dirty & {EVERY_NODE, WAITING} and not self.held("node"):
-            self._merged.clear()
+            self._unmerged.update(self._parts)
             if EVERY_NODE in self._dirty:
                 self._dirty_nodes |= self._state.homes() | {name for kind, name in self._conclusions if kind == "node"}
             self._dirty -= {EVERY_NODE, WAITING}
@@ -90,23 +94,22 @@ class Diagnosis:
                 self._dirty.remove(scope)
                 self._diagnose(scope, at)
                 yield
+        for identity in list(self._unmerged):
+            if fleet or identity not in self._merged or len(self._parts.get(identity, ())) < WIDESPREAD:
+                self._unmerged.discard(identity)
+                self._merge(identity)
+                yield
 
     def settle(self, at: float) -> None:
         for _ in self.advance(at):
             pass
-        self.findings()  # merging reads the state, which may move on while these conclusions are held
 
     def findings(self) -> list[Finding]:
         """Worst first."""
-        for identity in self._parts.keys() - self._merged.keys():
-            by_scope = self._parts[identity]
-            self._merged[identity] = merged(
-                [part for scope in sorted(by_scope) for part in by_scope[scope]], self._state
-            )
         return sorted(self._merged.values(), key=lambda each: (WORST_FIRST[each.severity], -len(each.nodes), each.id))
 
     def finding(self, identity: str) -> Finding | None:
-        return next((finding for finding in self.findings() if finding.id == identity), None)
+        return self._merged.get(identity)
 
     def devices_on(self, node: str) -> tuple[Device, ...]:
         return self._conclusions.get(("node", node), _NOTHING).devices
@@ -119,7 +122,11 @@ class Diagnosis:
         return self._conclusions.get(OPERATORS, _NOTHING).components
 
     def questions(self) -> list[Question]:
-        return [question for scope in sorted(self._asking) for question in self._conclusions[scope].questions]
+        return [
+            question
+            for scope in sorted(self._asking, key=itemgetter(1))
+            for question in self._conclusions[scope].questions
+        ]
 
     def pending_decisions(self) -> dict[Scope, float]:
         """What is being given time, and when it will next be looked at."""
@@ -182,6 +189,14 @@ class Diagnosis:
         if old.findings != new.findings:
             self._regroup(scope, old.findings, new.findings)
 
+    def _merge(self, identity: str) -> None:
+        if by_scope := self._parts.get(identity):
+            self._merged[identity] = merged(
+                [part for scope in sorted(by_scope, key=itemgetter(1)) for part in by_scope[scope]], self._state
+            )
+        else:
+            self._merged.pop(identity, None)
+
     def _count(self, row: Device, sign: int) -> None:
         self.statuses[row.status] += sign
         total = self.totals[row.resource]
@@ -194,7 +209,7 @@ class Diagnosis:
 
     def _regroup(self, scope: Scope, old: tuple[Finding, ...], new: tuple[Finding, ...]) -> None:
         for identity in {finding.id for finding in (*old, *new)}:
-            self._merged.pop(identity, None)
+            self._unmerged.add(identity)
             if parts := [finding for finding in new if finding.id == identity]:
                 self._parts[identity][scope] = parts
             else:

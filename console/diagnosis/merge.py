@@ -1,6 +1,7 @@
 """One cause, one finding."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -36,8 +37,7 @@ def merged(parts: Sequence[Finding], state: State) -> Finding:
         evidence=tuple(
             dict.fromkeys(
                 each if single else replace(each, text=f"{part.nodes[0]}: {each.text}")
-                for part in parts
-                if part.nodes[0] in nodes[:NODES_WITH_EVIDENCE]
+                for part in takewhile(lambda part: part.nodes[0] in nodes[:NODES_WITH_EVIDENCE], parts)
                 for each in part.evidence
             )
         ),

@@ -34,7 +34,12 @@ def plugin_down(subject: Subject, reasons: list[Evidence]) -> Verdict:
 def plugin_missing(subject: Subject, reasons: list[Evidence]) -> Verdict:
     daemonset = subject.site.daemonset(subject.plugin) if subject.plugin else None
     evidence = list(reasons)
-    if subject.plugin is None or daemonset is None:
+    if daemonset is None and not subject.state.sources.covers("daemonsets"):
+        why, advice = (
+            "DaemonSets cannot be seen, so what keeps it away is not known.",
+            "Look at the plugin's DaemonSet.",
+        )
+    elif subject.plugin is None or daemonset is None:
         why = "No DaemonSet for it was found. It was uninstalled, or it is a service of the host."
         advice = "Install the plugin again, or check its service on the node."
     elif daemonset.deleted:

@@ -1,8 +1,9 @@
 """Counts over time, drawn in block characters."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from console.state.cluster import State
@@ -42,23 +43,24 @@ class Trend(NamedTuple):
 
 def fleet_trends(state: State, allocatable: Mapping[str, int], now: float, slots: int) -> dict[str, Trend]:
     """Worked back from the present totals, through the few nodes whose counts have changed."""
-    changed, began = defaultdict[str, list[History]](list), now
+    steps, lost, began = {resource: [0] * slots for resource in allocatable}, Counter[str](), now
+
+    def slot(at: float) -> int:
+        return min(slots - 1, max(0, int(slots * (1 - (now - at) / SPAN))))
+
     for histories in state.histories.values():
         for resource, history in histories.items():
-            began = min(began, history[0].at)
-            if len(history) > 1:
-                changed[resource].append(history)
-    unwatched = min(slots - 1, int(slots * max(0, 1 - (now - began) / SPAN)))
+            if history[0].at < began:
+                began = history[0].at
+            if len(history) > 1 and resource in steps:
+                lost[resource] += max([sample.allocatable for sample in history]) - history[-1].allocatable
+                for before, after in pairwise(history):
+                    steps[resource][slot(after.at)] += after.allocatable - before.allocatable
     trends = {}
     for resource, total in allocatable.items():
-        values, lost = [total] * slots, 0
-        for history in changed[resource]:
-            present = history[-1].allocatable
-            lost += max(sample.allocatable for sample in history) - present
-            for slot, value in enumerate(lowest_per_slot(history, now, SPAN, slots)):
-                values[slot] += (value or 0) - present
-        shown = [None] * unwatched + [max(0, value) for value in values[unwatched:]]
-        trends[resource] = Trend(bars(shown, max(total + lost, *values))[0], lost)
+        values = [max(0, total - sum(steps[resource][index + 1 :])) for index in range(slots)]
+        shown = [None] * slot(began) + values[slot(began) :]
+        trends[resource] = Trend(bars(shown, max(total + lost[resource], *values))[0], lost[resource])
     return trends
 
 

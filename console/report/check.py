@@ -157,6 +157,8 @@ def print_check(console: Console, session: Session) -> None:
     for line in (*blind_spots(session), *session.troubles):
         console.print(styled(TERMINAL, Cell(line, "degraded")))
     if undecided := diagnosis.statuses["settling"] + diagnosis.statuses["unknown"]:
-        console.print(f"{count(undecided, 'row')} could not be judged yet; `devconsole get NODE` says why.")
+        why = next(row for row in rows if row.status in ("settling", "unknown"))
+        text = f"{count(undecided, 'row')} could not be judged. {why.node}, {why.resource}: {why.verdict}"
+        console.print(styled(TERMINAL, Cell(text, "unknown")))
     alarms = sum(finding.alarming for finding in findings)
     console.print(f"{count(alarms, 'finding')} at warning or above.")

@@ -22,7 +22,7 @@ KEYS = {
 
 
 def remedy_command(finding: Finding) -> str:
-    if finding.action is None:
+    if finding.action is None or not finding.alarming:
         return ""
     nodes = [quote(node) for node in finding.nodes[:5]]
     if finding.action == "probe":

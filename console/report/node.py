@@ -68,7 +68,8 @@ def node_view(palette: Palette, session: Session, name: str, width: int, first: 
     node, now = session.state.get(Node, name), session.now()
     rows = sorted(worst_first(session.diagnosis.devices_on(name)), key=lambda row: row.resource != first)
     if node is None and not rows:
-        return Group(styled(palette, f"{name} is not in the cluster."))
+        known = session.state.sources.covers("nodes")
+        return Group(styled(palette, f"There is no node {name}." if known else f"{name} has not been read yet."))
     parts: list[RenderableType] = [
         styled(palette, name, bold=True) + styled(palette, Cell(f"  {_summary(node, now)}", "muted"))
     ]

@@ -3,7 +3,7 @@
 from rich.console import Group, RenderableType
 
 from console.model.findings import Device, Finding
-from console.model.nodes import Node
+from console.report.check import worst_first
 from console.report.finding import KEYS, describe, way_out
 from console.report.marks import Cell
 from console.report.node import node_view
@@ -30,12 +30,12 @@ class NodePage(Page, NodeKeys):
         ("~", "Inferred. P starts a probe, which observes it."),
     )
 
-    def __init__(self, desk: Desk, node: str, resource: str) -> None:
+    def __init__(self, desk: Desk, node: str, resource: str = "") -> None:
         super().__init__(desk)
         self._node, self._resource = node, resource
 
     def on_mount(self) -> None:
-        if self.desk.live and self.session.state.get(Node, self._node):
+        if self.desk.live and "/" not in self._node:  # a pool of DRA devices has no kubelet
             self.run_worker(self.desk.live.inspector.read_metrics(self._node))
 
     def content(self) -> RenderableType:
@@ -45,7 +45,9 @@ class NodePage(Page, NodeKeys):
         return [*super().hints(), *self.node_hints(), ("d", "describe")]
 
     def _row(self) -> Device | None:
-        return self.session.diagnosis.devices.get((self._node, self._resource))
+        """The one that the page was opened on, or else the worst."""
+        rows = worst_first(self.session.diagnosis.devices_on(self._node))
+        return next((row for row in rows if self._resource in ("", row.resource)), None)
 
     def finding(self) -> Finding | None:
         row = self._row()

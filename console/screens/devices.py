@@ -76,6 +76,8 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         Binding("space", "mark", "Mark the row; actions then work on all the marked rows"),
     ]
 
+    _by_name: Sequence[Key] = ()
+
     def body(self) -> Iterable[Widget]:
         *top, verdict = super().body()
         return Totals(self.desk), *top, LeadersLine(self.desk), verdict
@@ -88,10 +90,11 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         return self.session.diagnosis, self.session.diagnosis.ranking
 
     def keys(self) -> list[Key]:
-        by_status: dict[str, list[Key]] = {status: [] for status in WORST_FIRST}
-        for key, row in self.session.diagnosis.devices.items():
-            by_status[row.status].append(key)
-        return [key for keys in by_status.values() for key in sorted(keys)]
+        rows = self.session.diagnosis.devices
+        # Starting from the last order makes the sort nearly free.
+        kept = [key for key in self._by_name if key in rows]
+        self._by_name = sorted([*kept, *rows.keys() - kept]) if len(kept) < len(rows) else kept
+        return sorted(self._by_name, key=lambda key: WORST_FIRST[rows[key].status])
 
     def _row(self, key: Key) -> Device:
         # Between two redraws, a row can go while its key is still in the table.
@@ -135,7 +138,7 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
 
     def explain(self, key: Key) -> Explanation:
         row, node = self._row(key), self.session.state.get(Node, key[0])
-        finding = row.finding and self.session.diagnosis.finding(row.finding.id)
+        finding = row.finding and (self.session.diagnosis.finding(row.finding.id) or row.finding)
         if finding and row.finding:
             # The merged finding knows the starved pods, and this node's own knows its remedy.
             finding = replace(finding, advice=row.finding.advice, action=row.finding.action)

@@ -107,7 +107,6 @@ class ListScreen(ConsoleScreen, Generic[K]):
         self.table.show(keys)
 
     def _explanation(self) -> Explanation:
-        self._arrange()
         if (key := self.table.selected) is not None:
             return self.explain(key)
         if self._filter.value or self._faults_only:
@@ -118,7 +117,6 @@ class ListScreen(ConsoleScreen, Generic[K]):
         self.verdict.redraw()
 
     def on_table_opened(self) -> None:
-        self._arrange()
         if (key := self.table.selected) is not None:
             self.open(key)
 

@@ -79,9 +79,10 @@ _ADMISSION = "admissionregistration.k8s.io"
 NODES = _cluster_wide("Node", nodes.WireNode)
 PODS = Kind("Pod", "pods", workloads.WirePod)
 DAEMONSETS = Kind("DaemonSet", "daemonsets", workloads.WireDaemonSet, "apps")
-# A dead connection must be found before it can be mistaken for a dead leader.
+# A dead connection must be found before it can be mistaken for a dead leader. The API servers'
+# own Leases are renewed every 10 s, so a live one is never silent for this long.
 LEASES = Kind(
-    "Lease", "leases", locks.WireLease, "coordination.k8s.io", fields="metadata.namespace!=kube-node-lease", idle=10
+    "Lease", "leases", locks.WireLease, "coordination.k8s.io", fields="metadata.namespace!=kube-node-lease", idle=12
 )
 EVENTS = Kind("Event", "events", nodes.WireEvent, idle=None)
 SRIOV_STATES = Kind(

@@ -39,6 +39,9 @@ async def read_log(reader: Reader, pod: Pod, *, previous: bool = False, tail: in
     body = await reader.get(
         *_request(pod, previous="true" if previous else "", tailLines=str(tail or "")), accept="*/*"
     )
+    # The kubelet says this with status 200, as if it were the log.
+    if body.startswith(b"unable to retrieve container logs for "):
+        raise Refused(HTTPStatus.GONE, "the kubelet no longer has that log")
     return body.decode(errors="replace").splitlines()
 
 

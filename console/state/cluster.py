@@ -99,7 +99,7 @@ class State:
             case Gap(since, "asleep"):
                 for status in self.sources.lost("asleep"):
                     self.sources.update(since, status)
-            case ActionStep(verb="restart", stage="outcome", outcome="timed-out", nodes=nodes):
+            case ActionStep(verb="restart" | "rescan", stage="outcome", outcome="timed-out", nodes=nodes):
                 self.failed_restarts |= dict.fromkeys(nodes, at)
                 return {("node", node) for node in nodes}
         return set()

@@ -27,6 +27,7 @@ class Totals(Readout):
         super().__init__(desk)
         self._trends: dict[str, Trend] = {}
         self._trends_for: object = None
+        self._trends_at = 0
 
     def lines(self) -> list[Text]:
         session = self.desk.session
@@ -84,13 +85,14 @@ class Totals(Readout):
         return [Cell(cell.text, "stale") for cell in cells] if session.diagnosis.held("node") else cells
 
     def _update_trends(self) -> None:
-        """This walks every row, so it is done only when a count has changed or the chart has moved on."""
+        """This walks every row, so it is done at most once a second, and only if the chart can have changed."""
         session = self.desk.session
         now, totals = session.now(), session.diagnosis.totals
         inputs = (now // 10, session.diagnosis, [total.allocatable for total in totals.values()])
-        if inputs == self._trends_for or session.state.sources.any_in("syncing", ("nodes",)):
+        too_soon = self.desk.live and int(now) == self._trends_at
+        if inputs == self._trends_for or too_soon or session.state.sources.any_in("syncing", ("nodes",)):
             return
-        self._trends_for = inputs
+        self._trends_for, self._trends_at = inputs, int(now)
         self._trends = fleet_trends(
             session.state, {name: total.allocatable for name, total in totals.items()}, now, SLOTS
         )

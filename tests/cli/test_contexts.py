@@ -13,8 +13,8 @@ def test_switching_context_starts_afresh_with_a_new_recording(api, tmp_path):
     document["contexts"].append({"name": "broken", "context": {"cluster": "nowhere"}})
     (tmp_path / "kubeconfig").write_text(yaml.safe_dump(document))
 
-    with Terminal("--kubeconfig", tmp_path / "kubeconfig") as console:
-        console.shows("only-admins-see-me")
+    with Terminal("--kubeconfig", tmp_path / "kubeconfig", "--node", "only-admins-see-me") as console:
+        console.shows("example.com/widget", "capacity 4")
         for context, sign in (("broken", "nowhere"), ("viewer", "Nodes are forbidden")):
             console.press(":")
             console.shows("Command")

@@ -47,7 +47,7 @@ from tests.sources.dump.saved import (
         (
             "leader-flapping",
             "03:45:42",
-            ["devices-unhealthy", "leader-flapping", "leader-stale", "plugin-not-registered"],
+            ["devices-unhealthy", "leader-flapping", "plugin-not-registered"],
         ),
     ],
 )

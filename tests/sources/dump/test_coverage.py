@@ -92,19 +92,18 @@ def test_one_picked_pod_is_evidence_but_no_list(tmp_path: Path) -> None:
     assert source(result, "pods")["state"] == "not-collected"
 
 
-@pytest.mark.xfail(strict=True, reason="the rule takes DaemonSets that were not collected for uninstalled")
 def test_a_daemonset_that_was_not_collected_is_not_called_uninstalled(tmp_path: Path) -> None:
     objects = [each for each in without(OBJECTS, "DaemonSet") if each["metadata"]["name"] != CRASHING]
     result = checked(write(tmp_path, {"all.json": as_json(objects)}))
     assert "uninstalled" not in finding(result, "plugin-missing")["detail"]
 
 
-@pytest.mark.xfail(strict=True, reason="the rule waits to watch a renewal, which a dump never shows")
 def test_a_controller_manager_that_the_server_last_heard_ten_minutes_ago_is_stale(tmp_path: Path) -> None:
     objects = capture("recovered")
     lease = named(objects, "Lease", "kube-controller-manager")
     lease["spec"]["renewTime"] = shifted(lease["spec"]["renewTime"], -600)
-    lease["metadata"]["managedFields"] = [{"time": lease["spec"]["renewTime"]}]
+    for each in (lease, named(objects, "Lease", "kube-scheduler")):
+        each["metadata"]["managedFields"] = [{"time": each["spec"]["renewTime"]}]
     assert elections(checked(write(tmp_path, {"all.json": as_json(objects)})))["kube-controller-manager"] == "stale"
 
 

@@ -1,0 +1,26 @@
+"""Runs the parts named on the command line, or all but the soak, which takes half an hour."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import beside_k9s, limits, recording
+
+PARTS = {
+    "k9s": beside_k9s.run,
+    "largest": limits.largest,
+    "storm": limits.storm,
+    "recording": recording.run,
+    "soak": limits.soak,
+}
+
+chosen = sys.argv[1:] or [name for name in PARTS if name != "soak"]
+if unknown := set(chosen) - set(PARTS):
+    sys.exit(f"there is no part {unknown.pop()!r}; there are {', '.join(PARTS)}")
+with tempfile.TemporaryDirectory() as folder:
+    # Neither program may read the user's kubeconfig or settings, or leave anything among them.
+    for variable in ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "KUBECONFIG"):
+        os.environ[variable] = str(Path(folder, variable.lower()))
+    for name in chosen:
+        PARTS[name](Path(folder))

@@ -1,0 +1,68 @@
+"""The size of an hour's recording, and the time to seek in it."""
+
+import asyncio
+import random
+import time
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from benchmarks import fleet
+from benchmarks.stopwatch import row
+from console.cli.process import collect_rarely
+from console.config import load_profiles
+from console.model.observations import SourceStatus
+from console.model.workloads import Exit
+from console.recording.format import MAGIC, VERSION, Header
+from console.recording.reader import Recording
+from console.recording.writer import FLUSH_EVERY, Recorder
+from console.replay import ReplaySession
+from console.session import Session
+from console.sources.kinds import ALWAYS_WATCHED, DAEMONSETS, NODES, PODS
+
+NODE_COUNT, POD_COUNT, RATE, HOUR = 5000, 20_000, 100, 3600
+
+
+def record_an_hour(path: Path, dice: random.Random) -> None:
+    """On a clock of its own. Every update is a pod's restart, so none is dropped as unchanged."""
+    now = start = float(int(time.time()))
+    recorder = Recorder(path, Header(MAGIC, VERSION, "bench", start))
+    session = Session("bench", "live", load_profiles(), recorder=recorder, clock=lambda: now)
+    pods = [PODS.read(msgspec.json.encode(fleet.pod(number, NODE_COUNT))) for number in range(POD_COUNT)]
+    nodes = [NODES.read(msgspec.json.encode(fleet.node(number))) for number in range(NODE_COUNT)]
+    statuses = [SourceStatus(kind.source, "live") for kind in ALWAYS_WATCHED]
+    for observation in (
+        *nodes,
+        DAEMONSETS.read(msgspec.json.encode(fleet.plugin_daemonset(NODE_COUNT))),
+        *pods,
+        *statuses,
+    ):
+        session.observe(observation)
+    for update in range(RATE * HOUR):
+        now, index = start + update / RATE, dice.randrange(POD_COUNT)
+        (container,) = pods[index].containers
+        ended = Exit(1, "Error", container.running_since, int(now))
+        container = replace(container, running_since=int(now), restarts=container.restarts + 1, last_exit=ended)
+        pods[index] = replace(pods[index], containers=(container,))
+        session.observe(pods[index])
+        if update % int(RATE * FLUSH_EVERY) == 0:
+            recorder.offer_keyframe(now, session.state)
+            recorder.flush()
+    recorder.close(now, session.state)
+
+
+def run(folder: Path) -> None:
+    collect_rarely()
+    path, dice = folder / "hour.jsonl.zst", random.Random(1)
+    record_an_hour(path, dice)
+    row(f"an hour of {NODE_COUNT:,} nodes at {RATE} updates a second, generated", f"{path.stat().st_size / 1e6:.1f} MB")
+    began = time.monotonic()
+    replay = ReplaySession(Recording(path), load_profiles())
+    row("opening it", f"{time.monotonic() - began:.2f} s")
+    seeks = []
+    for _ in range(20):
+        began = time.monotonic()
+        asyncio.run(replay.move_to(replay.recording.header.started + dice.uniform(0, HOUR)))
+        seeks.append(time.monotonic() - began)
+    row("the slowest of 20 seeks", f"{max(seeks):.2f} s", f"median {sorted(seeks)[10]:.2f} s")
