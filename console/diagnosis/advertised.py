@@ -1,5 +1,7 @@
 """Rules for a resource whose plugin is connected: are its devices all there, and all healthy?"""
 
+from itertools import pairwise
+
 from console.diagnosis.expectations import Expectation, configured, had_devices
 from console.diagnosis.subject import Subject
 from console.diagnosis.verdict import Verdict
@@ -9,6 +11,8 @@ from console.text import clock, count, listing
 DROP_GRACE = 25
 """A kubelet reports every 10 s, and a plugin that restarts may miss one report."""
 SCAN_GRACE = 30
+RECONFIGURATION = 600
+"""How long a change of MIG or sharing mode may take to show in the counts."""
 
 
 def judge_advertised(subject: Subject) -> Verdict:
@@ -119,6 +123,8 @@ def _is_configured(subject: Subject) -> bool:
     number = configured(subject)
     if number and number.evidence.source == "sriovnetworknodestates":
         return number.devices == subject.capacity
+    if subject.drop and subject.state.reconfigured.get(subject.node.name, 0) > subject.drop[1] - RECONFIGURATION:
+        return True
     return any(subject.history[0].at < config.changed <= subject.started for config in subject.configs)
 
 
@@ -127,7 +133,8 @@ def undiscovered(subject: Subject) -> Verdict | None:
     if number is None or number.devices <= (subject.capacity or 0):
         return None
     sriov = subject.site.sriov
-    if sriov and subject.resource.rpartition("/")[2] in sriov.pools and (sriov.busy or sriov.sync == "InProgress"):
+    working = sriov and (sriov.busy or sriov.sync == "InProgress") and not sriov.error
+    if sriov and working and subject.resource.rpartition("/")[2] in sriov.pools:
         return Verdict("settling", "The SR-IOV operator is configuring this node.")
     if subject.now.before(subject.started + SCAN_GRACE):
         return Verdict("settling", f"The plugin has just started, and {number.devices} devices are expected.")
@@ -135,7 +142,7 @@ def undiscovered(subject: Subject) -> Verdict | None:
 
 
 def _short_of(subject: Subject, number: Expectation) -> Verdict:
-    sync_failed = subject.site.sriov is not None and subject.site.sriov.sync == "Failed"
+    sync_failed = subject.site.sriov is not None and subject.site.sriov.sync != "Succeeded"
     once = " The plugin scans only when it starts." if subject.own_profile.serves_vfs else ""
     return Verdict(
         "warning",
@@ -158,6 +165,8 @@ def stale_config(subject: Subject) -> Verdict | None:
     config = next((config for config in subject.configs if 0 < subject.started < config.changed), None)
     if config is None:
         return None
+    if any(new.at > config.changed and new.capacity > old.capacity > 0 for old, new in pairwise(subject.history)):
+        return None  # it has found more since, so something made it read the change
     sure = subject.own_profile.reads_config_once
     reads = "It reads that only when it starts." if sure else "It may read that only when it starts."
     return Verdict(

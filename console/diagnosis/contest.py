@@ -16,6 +16,7 @@ WINDOW = 600
 """How far back losses are counted."""
 CALM = 330
 """A leader that lasts this long has stopped flapping. It is just over a crash loop's longest pause."""
+LONGEST_FLAP = 3600
 SLACK = 2
 LEFT_BEHIND = 86400
 COLLECTION_TIME = 180
@@ -88,11 +89,18 @@ class Contest:
             for container in pod.containers
             # "Unknown" is how a reboot of the node looks.
             if container.last_exit and container.last_exit.code and container.last_exit.reason != "Unknown"
+            if not self._is_sidecar(pod, container)
         ]
         if not ends:
             return None
         at, pod, container = max(ends, key=lambda end: end[0])
         return (pod, container) if self.now.before(at + WINDOW) else None
+
+    def _is_sidecar(self, pod: Pod, container: Container) -> bool:
+        """An identity with a random part dies with its process, so one that outlived this exit is another's."""
+        ended, lock = container.last_exit, self.lock
+        outlived = ended is not None and "_" in lock.holder and 0 < lock.acquired < ended.at < lock.renewed - SLACK
+        return len(pod.containers) > 1 and ("proxy" in container.name or (outlived and pod is self.candidates.holder))
 
     @property
     def last_loss(self) -> float:
@@ -110,7 +118,9 @@ class Contest:
             return False
         pod, container = self.crashed
         led_in_that_run = pod is self.candidates.holder and self.renewed >= ended.started - SLACK
-        return led_in_that_run and container.restarts >= 2 and ended.at - ended.started < CALM
+        # A longer run needs its log to say that it ended in a lost election.
+        longest = LONGEST_FLAP if self.cause else CALM
+        return led_in_that_run and container.restarts >= 2 and ended.at - ended.started < longest
 
     def judge(self, active_workloads: set[str]) -> ElectionState:
         """`active_workloads` are renewing some lock."""

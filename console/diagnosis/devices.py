@@ -18,6 +18,7 @@ PLUGIN_GRACE = 30
 REPLACEMENT_GRACE = 15
 POD_START_GRACE = 120
 ROLLOUT_GRACE = 300
+PAUSE = 1800
 JOIN_GRACE = 600
 """A new GPU node installs its driver first."""
 
@@ -90,16 +91,29 @@ def _on_purpose(subject: Subject, specific: list[Evidence]) -> Verdict | None:
         return Verdict("info", "No plugin serves this resource.")
     if not subject.started and (selector := selected(subject.node.labels, subject.profile.paused_labels)):
         label = selector.partition(",")[0].partition("=")[0].partition(" ")[0]
-        return _retired(subject, f"The label {label}={subject.node.labels.get(label)} turns the plugin off here.")
+        value = subject.node.labels.get(label, "")
+        # An operator's pause is meant to end.
+        if not (value.startswith("paused") and subject.history) or subject.now.before(subject.history[-1].at + PAUSE):
+            return _retired(subject, f"The label {label}={value} turns the plugin off here.")
+    if not subject.candidates and not subject.holders and (driver := _dra_successor(subject)):
+        return _retired(subject, f"The DRA driver {driver} has taken the plugin's place.")
     if specific or (subject.capacity and not subject.succeeded):
         return None
     if subject.live_siblings:
+        if subject.resource in subject.state.waiting_for and not (subject.profile.modes or subject.site.sriov):
+            return None
         return _retired(subject, f"The plugin advertises {listing(subject.live_siblings)} instead.")
     # The plugin shows nothing at all, and the blame belongs to the resource that it did serve.
     siblings = (Subject(subject.site, name, subject.candidates) for name in subject.siblings)
     if served := [sibling.resource for sibling in siblings if had_devices(sibling)]:
         return _retired(subject, f"The plugin last served {listing(served)} instead.")
     return None
+
+
+def _dra_successor(subject: Subject) -> str:
+    vendor = f".{subject.resource.partition('/')[0]}"
+    drivers = (piece.driver for piece in subject.state.slices_at[subject.node.name])
+    return next((driver for driver in drivers if f".{driver}".endswith(vendor)), "")
 
 
 def _retired(subject: Subject, why: str) -> Verdict:
@@ -140,6 +154,13 @@ def _settling(subject: Subject) -> str:
         rolling = daemonset is not None and daemonset.updated < daemonset.desired
         if now.before(condition.since + (ROLLOUT_GRACE if rolling else POD_START_GRACE)):
             return "The plugin's pod is starting."
+        if (
+            start
+            and subject.pod
+            and subject.pod.created < start.at < condition.since
+            and now.before(start.at + JOIN_GRACE)
+        ):
+            return "The node has rebooted, and the plugin is waiting for its driver."
     if condition is None and subject.plugin and now.before(subject.awaited_since + REPLACEMENT_GRACE):
         return "The plugin's pod is about to be made."
     if now.before(subject.started + PLUGIN_GRACE):

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from console.diagnosis.advertised import DROP_GRACE
 from console.diagnosis.devices import KUBELET_GRACE, PLUGIN_GRACE, POD_START_GRACE
 from console.diagnosis.outage import plugin_down
-from console.diagnosis.plugins import Plugin
+from console.diagnosis.plugins import Plugin, likeness
 from console.diagnosis.site import Site
 from console.diagnosis.subject import Subject
 from console.diagnosis.verdict import Verdict, row
@@ -23,13 +23,20 @@ def dra_rows(site: Site) -> list[Device]:
     if not (drivers or plugins) or not state.sources.covers("resourceslices"):
         return []
     served_by = site.assign(sorted(drivers), dra=True)
+    # What a plugin publishes on other nodes, and not here.
+    elsewhere = site.assign(sorted(state.slices_by.groups() - served_by.keys()), dra=True) if plugins else {}
     for plugin in plugins:
+        lacking = [driver for driver, candidates in elsewhere.items() if candidates == (plugin,)]
         if not any(plugin in candidates for candidates in served_by.values()):
-            # It publishes nothing here. What it publishes on other nodes gives the row its name.
-            known = site.assign(sorted(state.slices_by.groups() - served_by.keys()), dra=True)
-            name = next((driver for driver, candidates in known.items() if candidates == (plugin,)), f"({plugin.name})")
-            served_by[name] = (plugin,)
+            served_by |= dict.fromkeys(lacking or [f"({plugin.name})"], (plugin,))
+        else:
+            # One of its drivers may have nothing to do here, so only a kubelet restart makes that suspect.
+            served_by |= {name: (plugin,) for name in lacking if _is_lost_to_restart(site, name, plugin)}
     return [_Driver(site, driver, candidates).row() for driver, candidates in served_by.items()]
+
+
+def _is_lost_to_restart(site: Site, driver: str, plugin: Plugin) -> bool:
+    return likeness(driver, plugin.name) > 0 and Subject(site, driver, (plugin,)).outlived_kubelet
 
 
 class _Driver(Subject):

@@ -42,7 +42,8 @@ def diagnose_elections(state: State, profiles: Profiles, now: Now) -> Conclusion
         findings=tuple(dict.fromkeys(findings.values())),
         questions=tuple(
             Question("log", pod.key, pod.key)
-            for contest in findings
+            for contest in contests
+            if contest in findings or contest.crashed
             if (pod := contest.witness) and not (contest.log and contest.log.restarts == pod.restarts)
         ),
         elections=tuple(sorted(rows, key=lambda row: (not row.finding, not row.vital, _ORDER.index(row.state)))),
@@ -96,7 +97,9 @@ def _finding(contest: Contest, state: ElectionState) -> Finding:
         advice, since = f"Find out why {who} is not running, or why it hangs.", contest.renewed + contest.lock.duration
         basis = "We saw its last renewal" if contest.history.renewal_seen else "It says it was last renewed then"
         evidence.append(Evidence("leases", contest.renewed, f"{basis}, by {contest.lock.holder}."))
-    if cause and contest.log:
+    if contest.crashed and (ended := contest.crashed[1].last_exit) and ended.reason == "OOMKilled":
+        detail, advice = f"{detail} The cause: it ran out of memory.", "Raise its memory limit."
+    elif cause and contest.log:
         detail, advice = f"{detail} The cause: {cause.text}.", cause.advice
         evidence += [Evidence("log", contest.log.at, line) for line in cause.lines]
     return Finding(

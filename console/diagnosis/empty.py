@@ -8,6 +8,7 @@ from console.diagnosis.registration import Connection, connection
 from console.diagnosis.subject import Subject
 from console.diagnosis.verdict import Verdict
 from console.model.findings import Evidence
+from console.profiles import like
 from console.state.history import fall
 
 FRESH_POD = 900
@@ -33,7 +34,8 @@ def judge_empty(subject: Subject, reasons: list[Evidence]) -> Verdict:
 
 def _all_unhealthy(subject: Subject, *, sure: bool) -> Verdict:
     wanted = subject.users or subject.resource in subject.state.waiting_for or fall(subject.history, "allocatable")
-    if subject.resource in subject.profile.optional and not wanted:
+    optional = like(subject.resource, subject.profile.optional) and subject.resource not in subject.profile.always
+    if optional and not wanted:
         return Verdict("info", "The node does not have this optional feature.", "registered", "present")
     verdict = unhealthy(subject, sure=sure)
     assert verdict
@@ -101,7 +103,7 @@ def _cannot_tell(subject: Subject, reasons: list[Evidence]) -> Verdict:
         "The plugin runs and has nothing to show. Cannot tell from here whether it lost the kubelet or found no "
         f"devices. A probe, or the kubelet's metrics{error}, would settle it.",
         code="devices-lost",
-        summary=f"{subject.name} runs and advertises nothing",
+        summary=f"{subject.name} runs and advertises no {subject.resource}",
         advice="Probe the node. If the socket is gone, restart the plugin.",
         action="probe",
         evidence=[*subject.pod_evidence(), *reasons],

@@ -16,7 +16,9 @@ from console.state.cluster import State
 
 def diagnose_node(state: State, profiles: Profiles, name: str, now: Now) -> Conclusions:
     node = state.get(Node, name)
-    if node is None and name not in state.slices_at:
+    # A node that the selector leaves out still has its slices in the state.
+    left_out = not name.startswith("pool/") and state.sources.covers("nodes")
+    if node is None and (left_out or name not in state.slices_at):
         return Conclusions()
     site = Site(state, profiles, node or Node(name=name), now)
     devices, findings, questions = [], [], []

@@ -11,6 +11,7 @@ from console.model.workloads import Container, DaemonSet, HostAccess, Pod
 from console.profiles import NO_PROFILE, Profile, Profiles, like, selected
 
 _FILLER = frozenset(["com", "io", "org", "k8s", "kube", "device", "devices", "plugin", "daemonset", "sock", "driver"])
+_DRA_NAME = re.compile(r"\bdra\b|kubelet-?plugin|resource-driver")
 _STARTING = ("", "ContainerCreating", "PodInitializing")
 SHORT_RUN = 120
 RESTART_GRACE = 25
@@ -53,13 +54,10 @@ def _identify(profiles: Profiles, namespace: str, name: str, access: HostAccess)
     if plugin.mounts("device-plugins"):
         return plugin
     # CSI drivers and network agents mount the other directories too, so those need a second sign.
-    if (plugin.mounts("plugins_registry") or plugin.mounts("kubelet")) and (
-        profile is not NO_PROFILE or "device-plugin" in name
-    ):
-        return plugin
-    if plugin.mounts("plugins_registry") and (plugin.mounts("cdi") or "dra" in words(name)):
+    known = profile is not NO_PROFILE or "device-plugin" in name
+    if plugin.mounts("plugins_registry") and (_DRA_NAME.search(name) or (plugin.mounts("cdi") and not known)):
         return Plugin(namespace, name, NO_PROFILE, access, dra=True)
-    return None
+    return plugin if known and (plugin.mounts("plugins_registry") or plugin.mounts("kubelet")) else None
 
 
 def plugin_of(profiles: Profiles, workload: Pod | DaemonSet) -> Plugin | None:
@@ -77,6 +75,8 @@ def _claim(plugin: Plugin, resource: str) -> int:
     profile = plugin.profile
     if resource in plugin.access.mentions:
         return 200
+    if profile.one_per_domain and resource.partition(".")[0] not in words(plugin.name):
+        return 0
     if like(resource, profile.resources):
         return 100 + likeness(resource, plugin.name)
     if profile is NO_PROFILE or profile.any_resource:
@@ -106,14 +106,32 @@ def assign(
 
     busy = {plugin for plugins in served.values() for plugin in plugins}
     idle = [plugin for plugin in (*running, *due) if plugin not in busy]
-    unknown = tuple(plugin for plugin in idle if plugin.profile is NO_PROFILE)
-    configurable = tuple(plugin for plugin in idle if plugin.profile.any_resource and not plugin.profile.always)
     for resource in resources:
-        if not served[resource]:
-            domain = resource.partition("/")[0]
-            kin = [plugins for other, plugins in served.items() if plugins and other.partition("/")[0] == domain]
-            served[resource] = unknown or configurable or (kin[0] if kin else ())
+        served[resource] = served[resource] or _by_elimination(profiles, resource, served, idle, running)
     return dict.fromkeys(listed, ()) | served
+
+
+def _by_elimination(
+    profiles: Profiles,
+    resource: str,
+    served: dict[str, tuple[Plugin, ...]],
+    idle: list[Plugin],
+    running: tuple[Plugin, ...],
+) -> tuple[Plugin, ...]:
+    """The likeliest of the plugins that could be serving a resource which none has claimed."""
+    domain = f"{resource.partition('/')[0]}/"
+    kin = [plugin for other, plugins in served.items() if other.startswith(domain) for plugin in plugins]
+    # A hardware vendor's name is not one that somebody patched in by hand, so some plugin must be behind it.
+    from_vendor = any(pattern.startswith(domain) for profile in profiles for pattern in profile.resources)
+    configurable = [plugin for plugin in running if plugin.profile.any_resource and from_vendor]
+    choices = (
+        [plugin for plugin in idle if plugin.profile is NO_PROFILE],
+        [plugin for plugin in idle if plugin.profile.any_resource and not plugin.profile.always],
+        [plugin for plugin in kin if plugin.profile is NO_PROFILE or plugin.profile.any_resource][:1],
+        [plugin for plugin in configurable if not plugin.profile.always],
+        configurable,
+    )
+    return tuple(next(filter(None, choices), ()))
 
 
 class PodCondition(NamedTuple):
@@ -125,9 +143,10 @@ class PodCondition(NamedTuple):
 
 
 def main_container(pod: Pod) -> Container | None:
-    """The one that serves the socket. Sidecars can crash without harm to the devices."""
+    """The one that serves the socket, or of several one that is down. Sidecars can crash without harm."""
     wanted = pod.host.containers if pod.host else ()
-    return next((each for each in pod.containers if each.name in wanted), next(iter(pod.containers), None))
+    serving = [each for each in pod.containers if each.name in wanted] or pod.containers[:1]
+    return min(serving, key=lambda each: bool(each.running_since), default=None)
 
 
 def keeps_crashing(container: Container) -> bool:
@@ -145,7 +164,10 @@ def condition_of(pod: Pod, now: Now) -> PodCondition:
         broken = init.waiting not in _STARTING or keeps_crashing(init)
         detail = f"It is held in the init container {init.name}. {init.message}"
         return PodCondition(
-            "failing" if broken else "starting", f"Init:{init.waiting or init.name}", pod.created, detail
+            "failing" if broken else "starting",
+            f"Init:{init.waiting or init.name}",
+            init.running_since or pod.created,
+            detail,
         )
     main = main_container(pod)
     if main is None:

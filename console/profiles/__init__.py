@@ -74,11 +74,15 @@ class Profile(Section, frozen=True, eq=False):
     always: tuple[str, ...] = ()
     """Resources that it advertises whenever it is connected."""
     optional: tuple[str, ...] = ()
-    """Resources whose devices are all unhealthy on nodes without the hardware."""
+    """Resources whose devices are all unhealthy on nodes without the hardware, apart from those in `always`."""
     unserved: tuple[str, ...] = ()
     """Resources that look like its own and have no plugin."""
     any_resource: bool = False
     """Its configuration can give resources any name."""
+    one_per_domain: bool = False
+    """There is a plugin for each of its domains, and the domain's first word is in that plugin's name."""
+    modes: bool = False
+    """Its resources are modes of the same hardware, so that one at zero beside another is normal."""
     registers_empty: bool = True
     """Whether it can be connected while it has no devices."""
     lands_anywhere: bool = False

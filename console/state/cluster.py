@@ -39,6 +39,7 @@ class Memory(Struct, frozen=True):
     locks: dict[str, LockHistory] = {}
     failed_restarts: dict[str, float] = {}
     departures: dict[str, float] = {}
+    reconfigured: dict[str, float] = {}
 
 
 class State:
@@ -53,6 +54,8 @@ class State:
         """When a restart last failed to bring back a node's devices."""
         self.departures: dict[str, float] = {}
         """When we last saw a pod that may be a plugin leave each node."""
+        self.reconfigured: dict[str, float] = {}
+        """When a label last changed how each node's devices are divided or shared."""
         self.peers = Peers()
         self.plugin_config_maps = Counter[str]()
 
@@ -111,7 +114,12 @@ class State:
     def memory(self) -> Memory:
         histories = {node: dict(by_resource) for node, by_resource in self.histories.items()}
         return Memory(
-            self.sources.each(), histories, dict(self.lock_histories), dict(self.failed_restarts), dict(self.departures)
+            self.sources.each(),
+            histories,
+            dict(self.lock_histories),
+            dict(self.failed_restarts),
+            dict(self.departures),
+            dict(self.reconfigured),
         )
 
     def recall(self, memory: Memory) -> None:
@@ -119,6 +127,7 @@ class State:
             self.sources.put(source)
         self.histories, self.lock_histories = memory.histories, memory.locks
         self.failed_restarts, self.departures = memory.failed_restarts, memory.departures
+        self.reconfigured = memory.reconfigured
 
     def _replace(self, at: float, kind: type[Object], key: str, new: Any) -> set[Scope] | None:
         objects = self._objects[kind]
@@ -195,10 +204,13 @@ class State:
                 self.histories,
                 self.failed_restarts,
                 self.departures,
+                self.reconfigured,
                 self.all(KubeletReport),
                 self.all(ProbeReport),
             ):
                 memory.pop(name, None)
+        elif old and new and old.labels != new.labels and _modes(old) != _modes(new):
+            self.reconfigured[name] = at
         if new:
             for resource in new.capacity.keys() | (old.capacity if old and old.uid == new.uid else ()):
                 self._sample(
@@ -240,6 +252,10 @@ class State:
         if isinstance(changed, ConfigMap) and self.plugin_config_maps[changed.key]:
             scopes.add(EVERY_NODE)
         return scopes
+
+
+def _modes(node: Node) -> dict[str, str]:
+    return {key: value for key, value in node.labels.items() if key.endswith((".config", ".replicas"))}
 
 
 def _homes_of_claim(claim: ResourceClaim) -> set[str]:

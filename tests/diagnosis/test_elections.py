@@ -158,3 +158,19 @@ def test_the_cause_of_a_loss_is_read_in_old_and_new_wordings(line, cause):
 
 def test_a_leader_that_stops_on_purpose_has_lost_nothing():
     assert cause_of_loss(["Throttling request took 1s", "failed to renew lease ns/lock: context canceled"]) is None
+
+
+def test_a_sidecar_that_crashes_loses_no_election(world):
+    pod = operator(world)
+    proxy = {**objects.restarted(pod, 40, (NOW - 60, NOW - 59))["status"]["containerStatuses"][0], "name": "metrics"}
+    world.with_status(pod, containerStatuses=[proxy, *pod["status"]["containerStatuses"]])
+    lead(world, f"{pod['metadata']['name']}_0b6c7a1e", 4)
+    assert (state(world), world.ever_raised) == ("healthy", [])
+
+
+def test_a_slow_flap_is_known_by_its_log(world):
+    pod = world.put(objects.restarted(operator(world), 140, (NOW - 500, NOW - 60), again=NOW - 58))
+    lead(world, pod["metadata"]["name"], 2)
+    assert [question.about for question in world.session.diagnosis.questions()] == ["log"]
+    world.log(pod, previous=["Throttling request took 9s, request: GET:/configmaps/lock", "leader election lost"])
+    assert state(world) == "flapping"
