@@ -1,6 +1,6 @@
 PYTHON ?= python3
 # Cluster tests mostly wait, so more workers than cores still pays.
-WORKERS ?= 4
+WORKERS ?= 5
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
@@ -17,7 +17,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/pytest --numprocesses $(WORKERS) --maxschedchunk 1
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks $(PARTS)

@@ -9,6 +9,7 @@ from benchmarks import beside_k9s, limits, recording
 
 PARTS = {
     "k9s": beside_k9s.run,
+    "small": limits.small,
     "largest": limits.largest,
     "storm": limits.storm,
     "recording": recording.run,

@@ -46,11 +46,18 @@ def storm(folder: Path) -> None:
         )
 
 
+def small(folder: Path) -> None:
+    """To set beside the requests at ten times the size."""
+    with ControlPlane(folder / "small", controllers=False) as cluster:
+        loader = Loader(cluster, 500, 2000)
+        asyncio.run(loader.fill())
+        requests(cluster, loader.nodes)
+
+
 def soak(folder: Path) -> None:
     with ControlPlane(folder / "soak", controllers=False) as cluster:
         loader = Loader(cluster, 500, 2000)
         asyncio.run(loader.fill())
-        requests(cluster, loader.nodes)
         with Timed(cluster=cluster) as console, in_background(lambda: loader.come_and_go(10, 60 * SOAK_MINUTES + 60)):
             for minute in range(5, SOAK_MINUTES + 1, 5):
                 console.wait(300)

@@ -197,11 +197,11 @@ async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
 
 
 @asynccontextmanager
-async def open_live(options: Options, *, interactive: bool = True) -> AsyncIterator[LiveSession]:
+async def open_live(options: Options) -> AsyncIterator[LiveSession]:
     target = resolve(options.flags)
     settings = options.config.contexts.get(target.context, ContextSettings())
     extent = replace(options.extent, namespaces=options.extent.namespaces or settings.namespaces)
-    async with connect(target, interactive=interactive) as connection:
+    async with connect(target) as connection:
         writer = None if options.readonly or settings.readonly else writer_of(connection)
         cluster = Cluster(target.context, connection.version, connection.watches, connection.requests, writer)
         async with LiveSession(cluster, replace(options, extent=extent)).running() as session:

@@ -55,9 +55,20 @@ def node_cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[NodeClust
         yield cluster
 
 
-def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
-    """The longest tests go first, so that no worker is left with one at the end."""
-    items.sort(key=lambda item: "node_cluster" not in getattr(item, "fixturenames", ()))
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
+    for item in items:
+        # Tests that share a cluster stay on one worker, and in their order.
+        if any(definitions[-1].scope == "module" for definitions in item._fixtureinfo.name2fixturedefs.values()):
+            item.add_marker(pytest.mark.xdist_group(str(item.path.relative_to(item.config.rootpath))))
+    items.sort(key=_longest_first)
+
+
+def _longest_first(item: pytest.Function) -> tuple[int, bool]:
+    """So that no worker is left with a long test at the end."""
+    allowed = item.get_closest_marker("timeout")
+    on_a_node = "node_cluster" in item.fixturenames or hasattr(item.module, "NodeCluster")
+    return -allowed.args[0] if allowed and "node_cluster" in item.fixturenames else 0, not on_a_node
 
 
 @pytest.hookimpl(wrapper=True)

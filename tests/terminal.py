@@ -41,6 +41,7 @@ class Terminal:
             cwd=cwd,
             env={**inherited, "TERM": "xterm-256color", "PYTHONUTF8": "1"},
             start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )
         os.close(child)
 

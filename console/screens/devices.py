@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from textual.widget import Widget
 
 from console.model.findings import WORST_FIRST, Device
 from console.model.nodes import Node
+from console.planning.plan import Verb
 from console.report.marks import ELECTION_STATUS, MARKS, Cell, device_cells
 from console.screens.base import Hints
 from console.screens.details import NodePage
@@ -167,6 +169,16 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         keys, row = sorted(self.table.marks) or [key], self._row(key)
         nodes, resources = (tuple(dict.fromkeys(names)) for names in zip(*keys, strict=True))
         return Target(nodes, resources, row.plugin, row.profile)
+
+    def action_act(self, verb: Verb) -> None:
+        # A request is for some resources on some nodes, which could take in a plugin whose row is not marked.
+        target, rows = self.target(), self.session.diagnosis.devices
+        meant = {self._row(key).plugin for key in self.table.marks}
+        taken = {rows[key].plugin for key in product(target.nodes, target.resources) if key in rows}
+        if verb in ("restart", "rescan") and meant and taken - meant:
+            self.say("The marked rows are of different plugins on different nodes. Mark one plugin's at a time.")
+        else:
+            super().action_act(verb)
 
     def open(self, key: Key) -> None:
         self.app.push_screen(NodePage(self.desk, *key))

@@ -68,7 +68,14 @@ class PlanDialog(ModalScreen[Plan | None]):
 
     def _replan(self) -> None:
         self.plan, self._confirm.disabled, self._typed.display = None, True, False
-        self._text.update(self._desk.text(Cell("Reading the cluster afresh…", "muted")))
+        self._text.update(
+            self._desk.text(
+                Cell(
+                    "Reading the cluster afresh. For a restart, this waits to see the control plane renew its Leases…",
+                    "muted",
+                )
+            )
+        )
         self.run_worker(self._make_plan(), exclusive=True)
 
     async def _make_plan(self) -> None:

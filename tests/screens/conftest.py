@@ -17,8 +17,12 @@ class User:
         self.press, self.click = pilot.press, pilot.click
 
     @property
+    def picture(self):
+        return "\n".join(strip.text.rstrip() for strip in self.app.screen._compositor.render_strips())
+
+    @property
     def lines(self):
-        return [" ".join(strip.text.split()) for strip in self.app.screen._compositor.render_strips()]
+        return [" ".join(line.split()) for line in self.picture.splitlines()]
 
     @property
     def text(self):

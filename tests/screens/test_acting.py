@@ -7,7 +7,7 @@ from console.model.inspections import ProbeReport
 from console.model.nodes import Node
 from console.sources.demo import objects
 from tests.cluster import eventually
-from tests.world import KVM, record_of
+from tests.world import GPU, KVM, record_of
 
 
 def cordoned(user):
@@ -60,6 +60,19 @@ async def test_marked_rows_are_acted_on_together_and_a_large_share_needs_the_nam
         await user.press("o", "enter")
         await user.sees("2 of 2 verified")
         assert cordoned(user) == ["app-node-01", "app-node-02"]
+
+
+async def test_marks_never_take_in_a_plugin_whose_row_is_not_marked(demo):
+    async with demo() as user:
+        for name in ("a", "b"):
+            user.session.observe(record_of(objects.node(name, 1, {KVM: (8, 7), GPU: (8, 7)}, {})))
+            for plugin in ("virt-handler", "nvidia-device-plugin"):
+                user.session.observe(
+                    record_of(objects.pod(f"x/{plugin}-{name}", name, 1, objects.plugin_spec(), "DaemonSet"))
+                )
+        await user.sees(f"a · {KVM}")
+        await user.press("space", "j", "j", "space", "R")
+        await user.sees("Mark one plugin's at a time")
 
 
 async def test_quitting_during_an_action_asks_first_and_x_cancels_it(demo):

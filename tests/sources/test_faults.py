@@ -67,7 +67,7 @@ def quick_heartbeat(monkeypatch):
 @asynccontextmanager
 async def watching(user=None, namespaces=()):
     options = Options(Config(), load_profiles(), Flags(as_user=user), Extent(namespaces=namespaces))
-    async with open_live(options, interactive=False) as session:
+    async with open_live(options) as session:
         await session.synced()
         yield session
 

@@ -1,0 +1,25 @@
+"""Takes the README's picture from the running demo: `make screenshot`."""
+
+import asyncio
+import re
+from pathlib import Path
+
+from console.app import ConsoleApp
+from console.config import Config, load_profiles
+from console.live import Options, open_demo
+from console.theme import load_themes
+
+
+async def photograph() -> str:
+    async with open_demo(Options(Config(), load_profiles()), ["kubelet-restart", "unhealthy", "leader"]) as session:
+        app = ConsoleApp(session, load_themes("dark")[0], "dark")
+        async with app.run_test(size=(108, 27)) as pilot:
+            await session.until(lambda: session.diagnosis.statuses["critical"] == 2)
+            await pilot.pause(1)
+            return app.export_screenshot()
+
+
+# The picture should not fetch a font from anywhere.
+Path(__file__).with_suffix(".svg").write_text(
+    re.sub(r"@font-face \{.*?\}", "", asyncio.run(photograph()), flags=re.DOTALL)
+)

@@ -1,0 +1,36 @@
+"""The main screens, as text, on the recording of format 1 that is kept for ever."""
+
+from pathlib import Path
+
+import pytest
+
+from console.config import load_profiles
+from console.model.observations import Note
+from console.recording.reader import Recording
+from console.replay import ReplaySession
+
+RECORDING = Path(__file__).parents[1] / "fixtures/format-1.jsonl.zst"
+
+SCREENS = {
+    "devices": [],
+    "node": ["j", "enter"],
+    "findings": ["2"],
+    "deadlock": ["2", "j", "enter"],
+    "leaders": ["3"],
+    "operators": ["4"],
+    "timeline": ["5"],
+    "help": ["question_mark"],
+}
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 40)], ids=["80x24", "120x40"])
+async def test_screens(console, snapshot, size):
+    session = ReplaySession(Recording(RECORDING), load_profiles())
+    session.playing = False
+    await session.move_to(next(moment.at for moment in session.timeline if isinstance(moment.story, Note)))
+    async with console(session, size) as user:
+        for name, keys in SCREENS.items():
+            await user.press("escape", "1", "g", *keys)
+            await user.pilot.pause()
+            await user.pilot.pause()
+            assert user.picture == snapshot(name=name)
