@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from benchmarks import fleet
 from benchmarks.stopwatch import row
-from console.cli.process import collect_rarely
+from console.cli import tune_interpreter
 from console.config import load_profiles
 from console.model.observations import SourceStatus
 from console.model.workloads import Exit
@@ -53,7 +53,7 @@ def record_an_hour(path: Path, dice: random.Random) -> None:
 
 
 def run(folder: Path) -> None:
-    collect_rarely()
+    tune_interpreter()
     path, dice = folder / "hour.jsonl.zst", random.Random(1)
     record_an_hour(path, dice)
     row(f"an hour of {NODE_COUNT:,} nodes at {RATE} updates a second, generated", f"{path.stat().st_size / 1e6:.1f} MB")

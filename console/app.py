@@ -5,12 +5,14 @@ from functools import partial
 from time import perf_counter
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import BUILTIN_THEMES, Theme
 
 from console.errors import ConsoleError
+from console.pacing import RIGHT_OF_WAY, Pace
 from console.report.story import is_landmark, line_of
 from console.screens.base import ConsoleScreen
 from console.screens.details import NodePage
@@ -100,6 +102,12 @@ class ConsoleApp(App[str]):
         self.set_interval(POLL, self._poll)
         if replay := self.desk.replay:
             self.run_worker(replay.run())
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key):
+            Pace.make_way()
+            self._rest_until = max(self._rest_until, perf_counter() + RIGHT_OF_WAY)
+        await super().on_event(event)
 
     def _recolour(self, theme: Theme) -> None:
         self.desk.palette = self._palettes[theme.name]

@@ -11,8 +11,19 @@ SLICE = 0.001
 """A key press takes about ten turns of the loop, and each turn waits for one slice of every busy task."""
 
 
+RIGHT_OF_WAY = 0.025
+"""Enough for a key to be handled and its result painted."""
+
+
 class Pace:
     """For loops over buffered data, whose awaits never actually yield."""
+
+    _resume_at = 0.0
+
+    @classmethod
+    def make_way(cls) -> None:
+        """Holds all paced work back for a moment."""
+        cls._resume_at = perf_counter() + RIGHT_OF_WAY
 
     def __init__(self) -> None:
         self._until = perf_counter() + SLICE
@@ -22,7 +33,7 @@ class Pace:
         return perf_counter() > self._until
 
     async def pause(self) -> None:
-        await asyncio.sleep(0)
+        await asyncio.sleep(self._resume_at - perf_counter())
         self._until = perf_counter() + SLICE
 
 

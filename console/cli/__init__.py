@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help and completion are quick."""
 
+import gc
 import sys
 
 import click
@@ -13,7 +14,15 @@ for module in (looking, acting, recordings):
         devconsole.add_command(command)
 
 
+def tune_interpreter() -> None:
+    # Importing and loading a cluster make millions of objects and almost no cycles, and a collection stalls the screen.
+    gc.set_threshold(100_000, 50, 100)
+    # Keys are read, and the screen is written, on threads that must each wait this long for a busy event loop.
+    sys.setswitchinterval(0.001)
+
+
 def main() -> None:
+    tune_interpreter()
     try:
         devconsole()
     except ConsoleError as error:

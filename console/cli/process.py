@@ -1,7 +1,6 @@
 """Running a command's coroutine as a well-behaved process."""
 
 import asyncio
-import gc
 import json
 import signal
 import sys
@@ -42,19 +41,12 @@ def run(work: Coroutine[Any, Any, int], *, stop_is_success: bool = False) -> NoR
                 raise
             return 0 if stop_is_success else 128 + received[0]
 
-    collect_rarely()
     try:
         sys.exit(asyncio.run(guarded()))
     except (ConsoleError, click.ClickException, click.Abort, BrokenPipeError):
         raise
     except Exception as error:
         raise ConsoleError(crash.report(error)) from None
-
-
-def collect_rarely() -> None:
-    """Loading a cluster makes millions of objects and almost no cycles, and each collection stalls the screen."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 100)
 
 
 def say(text: str) -> None:

@@ -1,7 +1,5 @@
 """The kubelet's own counters."""
 
-from prometheus_client.parser import text_string_to_metric_families
-
 from console.model.inspections import KubeletReport
 
 _STARTED = "process_start_time_seconds"
@@ -10,6 +8,8 @@ _REGISTRY = "plugin_manager_total_plugins"
 
 
 def kubelet_report(node: str, at: float, text: str) -> KubeletReport:
+    from prometheus_client.parser import text_string_to_metric_families  # kept out of start-up
+
     # The page has thousands of lines, and the parser is slow.
     wanted = "\n".join(line for line in text.splitlines() if line.startswith((_STARTED, _REGISTRATIONS, _REGISTRY)))
     try:

@@ -7,7 +7,9 @@ from console.sources.metrics import kubelet_report
 from tests.world import GPU, NOW, record_of
 
 
-@pytest.mark.parametrize(("spelling", "devices"), [("110", 110), ("1k", 1000), ("1e3", 1000), ("2Ki", 2048), ("8000m", 8), (4, 4)])
+@pytest.mark.parametrize(
+    ("spelling", "devices"), [("110", 110), ("1k", 1000), ("1e3", 1000), ("2Ki", 2048), ("8000m", 8), (4, 4)]
+)
 def test_counts_are_quantities(spelling, devices):
     node = objects.node("node-1", NOW, {}, {})
     node["status"]["capacity"] = {GPU: spelling, "cpu": "7500m", "hugepages-1Gi": "0", "kubernetes.io/own": "1"}
@@ -29,7 +31,15 @@ def test_a_pod_uses_its_effective_request(init, containers, effective):
 
 @pytest.mark.parametrize(
     ("selector", "selected"),
-    [("a=1", True), ("a==2", False), ("b!=1", True), ("a, !b", True), ("a in (2, 1),c=", True), ("a notin (1)", False), ("a>0", True)],
+    [
+        ("a=1", True),
+        ("a==2", False),
+        ("b!=1", True),
+        ("a, !b", True),
+        ("a in (2, 1),c=", True),
+        ("a notin (1)", False),
+        ("a>0", True),
+    ],
 )
 def test_selectors_mean_what_they_do_to_kubectl(selector, selected):
     assert matches(parse_selector(selector), {"a": "1", "c": ""}) == selected
