@@ -27,7 +27,9 @@ def _healthy(subject: Subject) -> Verdict:
         # The count may have been patched in, or written by a labeller, with no socket behind it.
         seen = "No plugin pod serves it" if subject.state.sources.covers("pods") else "No plugin pod has been seen"
         return Verdict("healthy", f"{text} {seen}.")
-    if subject.pod is None:
+    if subject.pod:
+        text += f" {subject.pod.key} serves them."
+    else:
         text += (
             f" Its plugin is one of {listing([pod.name for pod in subject.candidate_pods])}; a profile can say which."
         )

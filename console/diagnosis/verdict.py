@@ -32,7 +32,7 @@ def row(subject: Subject, verdict: Verdict) -> Device:
     socket = subject.sighting.state
     lost = fall(subject.history, "allocatable") if verdict.status not in ("healthy", "info") else None
     if lost and verdict.status in ("critical", "warning"):
-        history = f"It was {lost[0]}, and is {subject.allocatable or 0} since {clock(lost[1])}."
+        history = f"It was {lost[0]} until {clock(lost[1])}, and is now {subject.allocatable or 0}."
         verdict = replace(verdict, text=f"{verdict.text} {history}")
     pods_known = subject.state.sources.covers("pods")
     return Device(

@@ -4,6 +4,8 @@ from typing import Literal
 
 from console.model.record import Object, Record
 
+PROBE_LABEL = ("app.kubernetes.io/name", "devconsole-probe")
+
 
 class KubeletReport(Object, frozen=True, tag="kubelet-report"):
     at: float = 0

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from console.model.inspections import PROBE_LABEL
 from console.model.selectors import matches, parse_selector
 from console.planning.facts import Facts, Resident, other_automation
 from console.planning.plan import DrainOptions, Fate, Permission, Request, Task
@@ -95,6 +96,8 @@ def _filtered(resident: Resident, options: DrainOptions, facts: Facts) -> Fate:
         if daemonset:
             return Fate(pod, "block", "belongs to a DaemonSet (--ignore-daemonsets)")
         orphan = True
+    if resident.labels.get(PROBE_LABEL[0]) == PROBE_LABEL[1]:
+        return Fate(pod, "skip", "is the console's own probe")
     if resident.mirror:
         return Fate(pod, "skip", "is a static pod")
     if pod.finished:

@@ -4,6 +4,7 @@ from importlib.resources import files
 from typing import Any
 
 from console.config import ProbeSettings
+from console.model.inspections import PROBE_LABEL
 from console.model.workloads import Pod
 
 DEADLINE = 900
@@ -19,7 +20,7 @@ def manifest(name: str, node: str, settings: ProbeSettings) -> dict[str, Any]:
     return {
         "apiVersion": "v1",
         "kind": "Pod",
-        "metadata": {"name": name, "labels": {"app.kubernetes.io/name": "devconsole-probe"}},
+        "metadata": {"name": name, "labels": dict([PROBE_LABEL])},
         "spec": {
             "nodeName": node,
             "restartPolicy": "Never",

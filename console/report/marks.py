@@ -47,7 +47,7 @@ def number(value: int | None, absent: str = "-") -> str:
     return absent if value is None else f"{value:,}"
 
 
-DEVICE_TITLES = ("", "NODE", "RESOURCE", "CAP", "ALLOC", "USED", "PLUGIN", "REGISTRATION", "SOCKET", "SINCE")
+DEVICE_TITLES = ("", "NODE", "RESOURCE", "CAP", "ALLOC", "USED", "PLUGIN", "REGISTRATION", "SOCKET", "SINCE", "POD")
 
 
 def device_cells(row: Device, now: float, *, stale: bool = False) -> list[Cell]:
@@ -76,6 +76,7 @@ def device_cells(row: Device, now: float, *, stale: bool = False) -> list[Cell]:
         Cell(row.registration.replace("-", " "), roles.get(row.registration, alarm)),
         Cell(inferred + row.socket, roles.get(row.socket, alarm)),
         Cell(", ".join(filter(None, history)), "muted"),
+        Cell(row.plugin.partition("/")[2], "muted"),
     ]
     if stale:
         return [STALE, *(Cell(cell.text, "stale") for cell in cells[1:])]

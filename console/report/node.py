@@ -108,7 +108,7 @@ def _summary(node: Node | None, now: float) -> str:
 def _resource(palette: Palette, session: Session, row: Device, width: int) -> Iterator[RenderableType]:
     now, stale = session.now(), session.diagnosis.held("node")
     mark = STALE if stale else MARKS[row.status]
-    _, _, _, capacity, allocatable, used, plugin, registration, socket, since = device_cells(row, now, stale=stale)
+    _, _, _, capacity, allocatable, used, plugin, registration, socket, since, _ = device_cells(row, now, stale=stale)
     yield ""
     yield styled(palette, Cell(f"{mark.text} {row.resource}", mark.role), bold=True) + styled(
         palette, "  capacity ", capacity, "  allocatable ", allocatable, "  in use ", used, "  ", since
@@ -129,6 +129,7 @@ def _resource(palette: Palette, session: Session, row: Device, width: int) -> It
         yield evidence_table(palette, row.finding.evidence, now)
     history = session.state.histories.get(row.node, {}).get(row.resource, ())
     if len(history) > 1:
+        yield ""
         top = max(sample.capacity for sample in history)
         span, slots = max(60.0, min(4 * SPAN, now - history[0].at)), max(10, min(width - 10, 100))
         for line, text in enumerate(bars(lowest_per_slot(history, now, span, slots), top, CHART_HEIGHT)):

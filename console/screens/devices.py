@@ -26,6 +26,8 @@ from console.widgets.verdict import Explanation
 
 Key = tuple[str, str]
 
+_ROWLESS = ("admission-failures", "deletion-stuck", "webhook-down", "apiservice-down")
+
 
 class LeadersLine(Readout):
     def lines(self) -> list[Text]:
@@ -49,6 +51,21 @@ class LeadersLine(Readout):
         self.app.simulate_key("3")
 
 
+class RowlessFindings(Readout):
+    """Without this, a screen of healthy rows could sit above a critical finding."""
+
+    def lines(self) -> list[Text]:
+        findings = self.desk.session.diagnosis.findings()
+        rowless = [each for each in findings if each.alarming and each.code in _ROWLESS]
+        if not rowless:
+            return []
+        cells = (Cell(f"{MARKS[each.severity].text} {each.summary}", MARKS[each.severity].role) for each in rowless[:5])
+        return [self.desk.text(Cell("Also     ", "muted"), bold=True) + Text(" · ").join(map(self.desk.text, cells))]
+
+    def on_click(self) -> None:
+        self.app.simulate_key("2")
+
+
 class DevicesScreen(ListScreen[Key], NodeKeys):
     TAB = "Devices"
     COLUMNS = (
@@ -62,12 +79,13 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         Column("REGISTRATION"),
         Column("SOCKET"),
         Column("SINCE", spare=2),
+        Column("POD", least=20, keep_end=True, spare=3),
     )
     GUIDE = (
         ("CAP", "Capacity: the devices that the kubelet knows, healthy or not. A dash means no entry."),
         ("ALLOC", "Allocatable: the healthy ones. It does not fall when pods take devices."),
         ("USED", "What unfinished pods ask for. Running pods keep their devices, so it can exceed ALLOC."),
-        ("PLUGIN", "The state of the pod that serves the resource, and for how long."),
+        ("PLUGIN", "The state of the POD that serves the resource, and for how long."),
         ("REGISTRATION", "Whether the kubelet is connected to that plugin."),
         ("SOCKET", "Its socket is present, stale or missing. ~ marks an inference; P observes it."),
         ("PENDING", "Pods that the scheduler cannot place for lack of the resource."),
@@ -82,7 +100,7 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
 
     def body(self) -> Iterable[Widget]:
         *top, verdict = super().body()
-        return Totals(self.desk), *top, LeadersLine(self.desk), verdict
+        return Totals(self.desk), *top, LeadersLine(self.desk), RowlessFindings(self.desk), verdict
 
     def hints(self) -> Hints:
         marked = [("esc", f"unmark {len(self.table.marks)}")] if self.table.marks else []
@@ -131,6 +149,7 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
             row.registration,
             row.socket,
             -row.since,
+            row.plugin,
         )
         value = values[column]
         return (0, value) if isinstance(value, str) else (-1 if value is None else value, "")

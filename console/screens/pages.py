@@ -92,7 +92,7 @@ class LogPage(ConsoleScreen):
             return
         excerpt = self.session.state.get(LogExcerpt, pod.key)
         saved = (excerpt.previous if self._previous else excerpt.current) if excerpt else ()
-        self._write(f"── {pod.key}: {'the telling lines that were kept' if saved else 'no such log was kept'} ──")
+        self._write(f"── {pod.key}: {'an excerpt' if saved else 'no such log was kept'} ──")
         for line in saved:
             self._write(line)
 

@@ -4,7 +4,6 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 from rich.console import Group, RenderableType
-from rich.padding import Padding
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
@@ -14,6 +13,7 @@ from textual.widgets import Button, Input, Static
 
 from console.errors import ConsoleError
 from console.planning.plan import Plan, Request
+from console.report.finding import hanging
 from console.report.marks import Cell
 from console.screens.dialogs import BUTTON_KEYS, frame
 from console.text import clean, listing
@@ -93,7 +93,7 @@ class PlanDialog(ModalScreen[Plan | None]):
         for heading, lines in plan.sections():
             parts.append(text(Cell(heading, _ROLES.get(heading, "accent")), bold=True))
             more = [f"and {len(lines) - MOST_LINES} more; --dry-run prints them all"] if lines[MOST_LINES:] else []
-            parts += [Padding(text(line), (0, 0, 0, 2)) for line in (*lines[:MOST_LINES], *more)]
+            parts += [hanging(text(Cell("· ", "muted")), text(line)) for line in (*lines[:MOST_LINES], *more)]
         self._text.update(Group(*parts))
         # A few refused nodes need not hold up the rest, but a drain is all or nothing.
         self.plan = None if plan.refusals and plan.request.verb == "drain" else plan.without_refusals()

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from rich.cells import cell_len, set_cell_size
 
 GAP = 2
+ROOM_TO_SPARE = 16
 
 
 class Column(NamedTuple):
@@ -32,7 +33,10 @@ def fit(columns: Sequence[Column], natural: Sequence[int], room: int) -> tuple[l
     for index in sorted(range(len(columns)), key=lambda index: -columns[index].spare):
         if columns[index].spare and needed(narrowest(), 1) > room:
             widths[index] = 0
-    gap, floors = GAP if needed(narrowest(), GAP) <= room - 8 or needed(widths, GAP) <= room else 1, narrowest()
+    floors = narrowest()
+    # A wide gap is given up if that saves cutting a name, or if room is short anyway.
+    roomy = needed(widths, GAP) <= room or (needed(widths, 1) > room and needed(floors, GAP) <= room - ROOM_TO_SPARE)
+    gap = GAP if roomy else 1
     for _ in range(needed(widths, gap) - room):
         widest = max(range(len(widths)), key=lambda index: widths[index] - floors[index])
         widths[widest] = max(floors[widest], widths[widest] - 1)

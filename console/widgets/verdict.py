@@ -1,6 +1,7 @@
 """The selected row, in plain words."""
 
 from collections.abc import Callable
+from textwrap import wrap
 from typing import NamedTuple
 
 from rich.text import Text
@@ -12,6 +13,8 @@ from console.report.marks import Cell
 from console.text import clean
 from console.widgets.desk import Desk
 from console.widgets.readout import Readout
+
+BORDER, FEWEST_LINES, MOST_LINES = 2, 4, 7
 
 
 class Explanation(NamedTuple):
@@ -36,6 +39,8 @@ class VerdictBox(Readout):
         if titles != self._titles:
             self._titles = titles
             self.border_title, self.border_subtitle = Content(titles[0]), Content(titles[1])
-        if finding is None:
-            return [self.desk.text(text)]
-        return [self.desk.text(f"{text} {starving(finding)}"), self.desk.text(Cell("Next: ", "accent"), finding.advice)]
+        lines = [self.desk.text(f"{text} {starving(finding)}" if finding else text)]
+        lines += [self.desk.text(Cell("Next: ", "accent"), finding.advice)] if finding else []
+        needed = sum(len(wrap(line.plain, max(1, self.width - 2))) for line in lines)
+        self.styles.height = BORDER + min(MOST_LINES, max(FEWEST_LINES, needed))
+        return lines

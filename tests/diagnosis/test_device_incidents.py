@@ -61,7 +61,7 @@ def test_a_plugin_that_outlives_its_kubelet_is_dated_and_names_the_pods_that_it_
     assert (world.alarm.since, world.alarm.starved) == (NOW + 10, ("vms/fedora",))
     row = world.row(KVM)
     assert (row.was, row.socket, row.socket_observed) == (110, "missing", False)
-    assert "It was 110, and is 0 since 08:00:10Z" in row.verdict
+    assert "It was 110 until 08:00:10Z, and is now 0" in row.verdict
 
 
 def test_most_nodes_broken_with_the_events_long_expired_is_one_finding(world):

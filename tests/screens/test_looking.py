@@ -24,6 +24,11 @@ async def test_each_incident_shows_its_cause_and_next_step_within_three_keys(dem
         await user.sees("DEMO", cause, next_step)
 
 
+async def test_the_first_screen_tells_of_a_finding_that_has_no_row(demo):
+    async with demo("teardown") as user:
+        await user.sees("✔ app-node-01", "Also ✖ The deletion of Namespace old-vms")
+
+
 async def test_filter_faults_only_and_sort(demo):
     async with demo("unhealthy", "scan-once") as user:
         table = user.app.screen.table

@@ -77,6 +77,7 @@ class DemoServer:
         pod = objects.pod(
             f"{address.namespace}/{body['metadata']['name']}", body["spec"]["nodeName"], time.time(), body["spec"]
         )
+        pod["metadata"]["labels"] = body["metadata"]["labels"]
         self._store.put(pod)
         return encode(pod)
 
