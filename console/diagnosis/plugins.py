@@ -124,8 +124,11 @@ def _by_elimination(
     # A hardware vendor's name is not one that somebody patched in by hand, so some plugin must be behind it.
     from_vendor = any(pattern.startswith(domain) for profile in profiles for pattern in profile.resources)
     configurable = [plugin for plugin in running if plugin.profile.any_resource and from_vendor]
+    unknown = tuple(plugin for plugin in idle if plugin.profile is NO_PROFILE)
+    # Nobody configures another plugin to use a name such as nvidia.com/gpu.
+    if unknown or profile_for(profiles, resource) is not NO_PROFILE:
+        return unknown or tuple(plugin for plugin in kin[:1] if plugin.profile is NO_PROFILE)
     choices = (
-        [plugin for plugin in idle if plugin.profile is NO_PROFILE],
         [plugin for plugin in idle if plugin.profile.any_resource and not plugin.profile.always],
         [plugin for plugin in kin if plugin.profile is NO_PROFILE or plugin.profile.any_resource][:1],
         [plugin for plugin in configurable if not plugin.profile.always],

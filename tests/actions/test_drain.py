@@ -29,6 +29,7 @@ from tests.actions.scene import (
     session_on,
 )
 from tests.cluster import ControlPlane, eventually
+from tests.cluster.programs import KUBERNETES
 from tests.command import devconsole
 
 SCRATCH = {"volumes": [{"name": "scratch", "emptyDir": {}}]}
@@ -57,7 +58,8 @@ def add_awkward_pods(cluster: ControlPlane, node: str) -> None:
     add_pod(cluster, "plain", node, devices={GPU: 2})
     add_pod(cluster, "agent", node, owned_by("DaemonSet", "agent"), SCRATCH)
     add_pod(cluster, "orphan", node, owned_by("DaemonSet", "removed"))
-    add_pod(cluster, "lookalike", node, owned_by("DaemonSet", "agent", "apps.kruise.io/v1alpha1"))
+    if KUBERNETES >= "1.34":  # kubectl 1.29 takes any kind of that name for Kubernetes' own
+        add_pod(cluster, "lookalike", node, owned_by("DaemonSet", "agent", "apps.kruise.io/v1alpha1"))
     add_pod(cluster, "mirror", node, mirror, SCRATCH)
     add_pod(cluster, "scratch", node, spec=SCRATCH)
     add_pod(cluster, "bare", node, {})

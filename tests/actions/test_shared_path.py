@@ -44,11 +44,16 @@ NODE_UPDATES = [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDAT
 @pytest.fixture(scope="module")
 def cluster(shared_api: ControlPlane) -> ControlPlane:
     """It has a node to try things on, and refuses to change a node that is labelled `frozen`."""
-    policy = {"matchConstraints": {"resourceRules": NODE_UPDATES}, "validations": [{"expression": "false"}]}
-    frozen = {"objectSelector": {"matchLabels": {"frozen": "yes"}}}
-    binding = {"policyName": "freeze", "validationActions": ["Deny"], "matchResources": frozen}
-    for kind, spec in {"ValidatingAdmissionPolicy": policy, "ValidatingAdmissionPolicyBinding": binding}.items():
-        shared_api.apply({"apiVersion": ADMISSION, "kind": kind, "metadata": {"name": "freeze"}, "spec": spec})
+    webhook = {
+        "name": "freeze.example.com",
+        "clientConfig": {"url": f"{shared_api.server}/no-webhook-here"},
+        "rules": NODE_UPDATES,
+        "objectSelector": {"matchLabels": {"frozen": "yes"}},
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    kind = "ValidatingWebhookConfiguration"
+    shared_api.apply({"apiVersion": ADMISSION, "kind": kind, "metadata": {"name": "freeze"}, "webhooks": [webhook]})
     grant_printed_roles(shared_api)
     add_node(shared_api, "frozen", labels={"frozen": "yes"})
     add_node(shared_api, "gpu", {GPU: 8})

@@ -103,3 +103,10 @@ def test_an_operators_pause_that_never_ends_names_its_label(world):
     world.now += DAY
     world.wait(1)
     assert (world.alarm.code, "paused-for-driver-upgrade" in world.alarm.detail) == ("plugin-missing", True)
+
+
+def test_a_configurable_plugin_is_not_blamed_for_a_well_known_resource_whose_plugin_is_gone(world):
+    world.plugin("sriov-device-plugin")
+    world.holder("trainer", GPU)
+    world.node({GPU: "0/0", VF: "8/8"})
+    assert (world.alarm.code, world.row(GPU).plugin) == ("plugin-missing", "")

@@ -1,10 +1,10 @@
 """DRA objects, on a real API server. No DRA driver runs: the test writes what one would."""
 
-import os
 
 import pytest
 
 from tests.cluster import ControlPlane
+from tests.cluster.programs import KUBERNETES
 from tests.e2e.checking import Check
 
 DRIVER = "gpu.example.com"
@@ -13,7 +13,7 @@ DRA = "resource.k8s.io/v1"
 
 @pytest.fixture
 def cluster(tmp_path):
-    if os.environ.get("DEVCONSOLE_TEST_KUBERNETES", "1.34") < "1.34":
+    if KUBERNETES < "1.34":
         pytest.skip("resource.k8s.io/v1 is served from 1.34 on")
     flags = ("--feature-gates=DRADeviceTaints=true", "--runtime-config=resource.k8s.io/v1alpha3=true")
     with ControlPlane(tmp_path, controllers=False, flags=flags) as cluster:

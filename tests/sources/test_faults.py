@@ -198,8 +198,9 @@ async def test_after_each_fault_the_state_equals_a_fresh_list_and_requests_stay_
 
 
 async def test_retry_after_is_obeyed(proxy):
-    async with watching():
-        await eventually(lambda: proxy.watches >= 19)
+    async with watching() as session:
+        live = sum(source.state == "live" for source in session.state.sources.each())
+        await eventually(lambda: proxy.watches >= live)
         proxy.seen.clear()
         proxy.refuse(429, "Too many requests, please try again later.", {"Retry-After": "3"})
         await eventually(lambda: sum(seen.path == NODES.path() for seen in proxy.seen) >= 2)
