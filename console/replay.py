@@ -9,7 +9,8 @@ from time import monotonic
 from msgspec.structs import replace
 
 from console.diagnosis.engine import Diagnosis
-from console.model.observations import Gap, Moment, SourceStatus
+from console.model.observations import Gap, Gone, Moment, Observation, SourceStatus
+from console.model.workloads import Pod
 from console.pacing import paced
 from console.profiles import Profiles
 from console.recording.format import End, Entry, Keyframe, Snapshot
@@ -33,6 +34,7 @@ class Playhead(Session):
         self._next = next(self._entries, None)
         self._needs_keyframe = bool(offset)
         self._restoring: Keyframe | None = None
+        self._put_off: dict[tuple[str, str], Pod] | None = None
         self._gaps = deque(sorted(_gaps_from(self.at, recording), key=lambda gap: gap.since))
 
     def play(self, until: float) -> Iterator[Entry]:
@@ -45,6 +47,26 @@ class Playhead(Session):
         self._enter_gaps(until)
         self.at = max(self.at, until)
 
+    def skip_to(self, until: float) -> Iterator[object]:
+        """As `play`, for a caller who looks only at the end. Pods keep no history, so only their last update counts."""
+        self._put_off = {}
+        yield from self.play(until)
+        yield from self._catch_up()
+        self._put_off = None
+
+    def _catch_up(self) -> Iterator[bool]:
+        while self._put_off:
+            yield super().fold(self.at, self._put_off.popitem()[1])
+
+    def fold(self, at: float, observation: Observation) -> bool:
+        if self._put_off is not None:
+            if isinstance(observation, Pod):
+                self._put_off[observation.namespace, observation.name] = observation
+                return True
+            if isinstance(observation, Gone | SourceStatus | Gap):  # these look at the pods as they are then
+                deque(self._catch_up(), maxlen=0)
+        return super().fold(at, observation)
+
     def _enter_gaps(self, at: float) -> None:
         """A gap is written when it ends, but the view is stale from its start, or Leases would seem to lapse in it."""
         while self._gaps and self._gaps[0].since < at:
@@ -55,11 +77,12 @@ class Playhead(Session):
     def _take(self, entry: Entry) -> None:
         match entry.record:
             case Keyframe() as keyframe if keyframe.after_gap or self._needs_keyframe:
-                self.state = State()
+                self.state, self._put_off = State(), None if self._put_off is None else {}
                 self.diagnosis = Diagnosis(self.state, self.profiles)
                 self._restoring, self._needs_keyframe = keyframe, False
             case Snapshot(objects) if self._restoring:
-                self.state.load(entry.at, objects)
+                for each in objects:
+                    self.fold(entry.at, each)
             case Keyframe() | Snapshot() | End():
                 pass
             case observation:
@@ -126,7 +149,7 @@ class ReplaySession(Session):
         if at < playhead.at or any(playhead.at < position.at <= at for position in self.recording.keyframes):
             # Built aside, so that the screen never shows a cluster that is half restored.
             playhead = Playhead(self.recording, self.profiles, near=at)
-        async for _ in paced(playhead.play(at)):
+        async for _ in paced(playhead.skip_to(at)):
             if self._wanted != wanted and playhead is not self._playhead:
                 return
         async for _ in paced(playhead.diagnosis.advance(at)):

@@ -164,6 +164,8 @@ def _short_of(subject: Subject, number: Expectation) -> Verdict:
 
 
 def stale_config(subject: Subject) -> Verdict | None:
+    if not subject.configs:
+        return None
     config = next((config for config in subject.configs if 0 < subject.started < config.changed), None)
     if config is None:
         return None

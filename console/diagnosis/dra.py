@@ -16,11 +16,13 @@ from console.text import count, listing
 
 def dra_rows(site: Site) -> list[Device]:
     state, home = site.state, site.node.name
+    if not state.sources.covers("resourceslices"):
+        return []
     drivers = {piece.driver for piece in state.slices_at[home]}
     drivers |= {name for name in site.histories if "/" not in name}
     drivers |= {device.driver for claim in state.claims_at[home] for device in claim.devices if claim.node == home}
     plugins = [plugin for plugin in site.plugin_pods if plugin.dra]
-    if not (drivers or plugins) or not state.sources.covers("resourceslices"):
+    if not (drivers or plugins):
         return []
     served_by = site.assign(sorted(drivers), dra=True)
     # What a plugin publishes on other nodes, and not here.

@@ -178,7 +178,7 @@ class Diagnosis:
             del self._conclusions[scope]
         for scopes, member in ((self._asking, new.questions), (self._undecided, new.undecided)):
             (scopes.add if member else scopes.discard)(scope)
-        if [(row.key, row.status) for row in old.devices] != [(row.key, row.status) for row in new.devices]:
+        if len(old.devices) != len(new.devices) or _ranks(old) != _ranks(new):
             self.ranking += 1
         for row in old.devices:
             del self.devices[row.key]
@@ -216,3 +216,7 @@ class Diagnosis:
                 del self._parts[identity][scope]
                 if not self._parts[identity]:
                     del self._parts[identity]
+
+
+def _ranks(conclusions: Conclusions) -> list[tuple[str, str]]:
+    return [(row.resource, row.status) for row in conclusions.devices]

@@ -26,7 +26,7 @@ def diagnose_node(state: State, profiles: Profiles, name: str, now: Now) -> Conc
         subject = Subject(site, resource, candidates)
         devices.append(device := row(subject, judge(subject)))
         questions += _questions(subject, device)
-        if refusals := admission_failures(subject):
+        if subject.users and (refusals := admission_failures(subject)):
             findings.append(refusals)
     devices += dra_rows(site)
     return Conclusions(

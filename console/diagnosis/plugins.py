@@ -148,6 +148,8 @@ class PodCondition(NamedTuple):
 def main_container(pod: Pod) -> Container | None:
     """The one that serves the socket, or of several one that is down. Sidecars can crash without harm."""
     wanted = pod.host.containers if pod.host else ()
+    if len(pod.containers) == 1:
+        return pod.containers[0]
     serving = [each for each in pod.containers if each.name in wanted] or pod.containers[:1]
     return min(serving, key=lambda each: bool(each.running_since), default=None)
 

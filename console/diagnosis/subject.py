@@ -54,7 +54,7 @@ class Subject:
         return "no entry" if self.capacity is None else f"capacity {self.capacity}, allocatable {self.allocatable}"
 
     def amount(self, pods: list[Pod]) -> int:
-        return sum((pod.requests or {})[self.resource] for pod in pods)
+        return sum([pod.requests[self.resource] for pod in pods if pod.requests])
 
     @property
     def started(self) -> float:

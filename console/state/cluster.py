@@ -1,7 +1,7 @@
 """The fold: observations go in, and the parts of the diagnosis that they affect come out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, Literal, TypeVar, get_args
 
 from msgspec import Struct
@@ -106,10 +106,6 @@ class State:
                 self.failed_restarts |= dict.fromkeys(nodes, at)
                 return {("node", node) for node in nodes}
         return set()
-
-    def load(self, at: float, objects: Iterable[Stored]) -> None:
-        for each in objects:
-            self._replace(at, type(each), each.key, each)
 
     def memory(self) -> Memory:
         histories = {node: dict(by_resource) for node, by_resource in self.histories.items()}

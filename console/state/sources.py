@@ -20,6 +20,7 @@ class Source(Record, frozen=True):
 class Sources:
     def __init__(self) -> None:
         self._by_name: dict[str, dict[str, Source]] = {}
+        self._covered: set[tuple[str, str]] = set()
         self._names_in: dict[SourceState, set[str]] = {state: set() for state in _WORST_FIRST}
 
     def update(self, at: float, status: SourceStatus) -> bool:
@@ -33,6 +34,8 @@ class Sources:
     def put(self, source: Source) -> None:
         scopes = self._by_name.setdefault(source.name, {})
         scopes[source.namespace] = source
+        covered = source.state in ("live", "stale")
+        (self._covered.add if covered else self._covered.discard)((source.name, source.namespace))
         for state, names in self._names_in.items():
             (names.add if any(each.state == state for each in scopes.values()) else names.discard)(source.name)
 
@@ -56,8 +59,7 @@ class Sources:
 
     def covers(self, name: str, namespace: str = "") -> bool:
         """Whether an object's absence means that it does not exist: in the namespace, or else anywhere."""
-        scopes = self._by_name.get(name, {})
-        return any(scope in scopes and scopes[scope].state in ("live", "stale") for scope in ("", namespace))
+        return (name, "") in self._covered or (name, namespace) in self._covered
 
     def namespaces(self, name: str) -> list[str]:
         """The only namespaces that the source covers, if it is limited to some."""
