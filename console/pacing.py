@@ -1,7 +1,7 @@
 """Sharing the one event loop with the screen."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from time import perf_counter
 from typing import TypeVar
 
@@ -43,3 +43,14 @@ async def paced(work: Iterable[T]) -> AsyncIterator[T]:
         yield item
         if pace.due:
             await pace.pause()
+
+
+async def work_through(steps: Iterable[object], stop: Callable[[], bool] = lambda: False) -> bool:
+    """For steps that yield nothing of use, and are too many for `paced`. Returns False if it was stopped."""
+    pace = Pace()
+    for _ in steps:
+        if pace.due:
+            await pace.pause()
+            if stop():
+                return False
+    return True

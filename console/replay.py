@@ -4,6 +4,7 @@ import asyncio
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 from time import monotonic
 
 from msgspec.structs import replace
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from console.diagnosis.engine import Diagnosis
 from console.model.observations import Gap, Gone, Moment, Observation, SourceStatus
 from console.model.workloads import Pod
-from console.pacing import paced
+from console.pacing import work_through
 from console.profiles import Profiles
 from console.recording.format import End, Entry, Keyframe, Snapshot
 from console.recording.reader import Recording
@@ -54,9 +55,13 @@ class Playhead(Session):
         yield from self._catch_up()
         self._put_off = None
 
-    def _catch_up(self) -> Iterator[bool]:
+    def conclude(self) -> Iterator[None]:
+        yield from self.diagnosis.advance(self.at)
+
+    def _catch_up(self) -> Iterator[None]:
         while self._put_off:
-            yield super().fold(self.at, self._put_off.popitem()[1])
+            self.diagnosis.invalidate(self.state.store(self.at, self._put_off.popitem()[1]) or ())
+            yield
 
     def fold(self, at: float, observation: Observation) -> bool:
         if self._put_off is not None:
@@ -76,6 +81,8 @@ class Playhead(Session):
 
     def _take(self, entry: Entry) -> None:
         match entry.record:
+            case Pod() as pod:  # nearly all are
+                self.fold(entry.at, pod)
             case Keyframe() as keyframe if keyframe.after_gap or self._needs_keyframe:
                 self.state, self._put_off = State(), None if self._put_off is None else {}
                 self.diagnosis = Diagnosis(self.state, self.profiles)
@@ -149,11 +156,9 @@ class ReplaySession(Session):
         if at < playhead.at or any(playhead.at < position.at <= at for position in self.recording.keyframes):
             # Built aside, so that the screen never shows a cluster that is half restored.
             playhead = Playhead(self.recording, self.profiles, near=at)
-        async for _ in paced(playhead.skip_to(at)):
-            if self._wanted != wanted and playhead is not self._playhead:
-                return
-        async for _ in paced(playhead.diagnosis.advance(at)):
-            pass
+        steps = chain(playhead.skip_to(at), playhead.conclude())
+        if not await work_through(steps, lambda: self._wanted != wanted and playhead is not self._playhead):
+            return
         self._playhead, self.state, self.diagnosis = playhead, playhead.state, playhead.diagnosis
         self.revision += 1
         if self._wanted == wanted:

@@ -23,7 +23,7 @@ def _healthy(subject: Subject) -> Verdict:
     text = f"All {subject.capacity} are allocatable."
     if subject.sighting.state == "stale":
         return Verdict("unknown", "Nothing listens on its socket. The node's counts trail by up to 10 s.")
-    if subject.pod is None and not subject.candidate_pods:
+    if subject.pod is None and not (subject.candidates and subject.candidate_pods):
         # The count may have been patched in, or written by a labeller, with no socket behind it.
         seen = "No plugin pod serves it" if subject.state.sources.covers("pods") else "No plugin pod has been seen"
         return Verdict("healthy", f"{text} {seen}.")

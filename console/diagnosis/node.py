@@ -8,7 +8,7 @@ from console.diagnosis.now import Now
 from console.diagnosis.site import Site
 from console.diagnosis.subject import Subject
 from console.diagnosis.verdict import row
-from console.model.findings import Device
+from console.model.findings import Finding, Registration
 from console.model.nodes import Node
 from console.profiles import Profiles
 from console.state.cluster import State
@@ -25,7 +25,8 @@ def diagnose_node(state: State, profiles: Profiles, name: str, now: Now) -> Conc
     for resource, candidates in site.served_by.items():
         subject = Subject(site, resource, candidates)
         devices.append(device := row(subject, judge(subject)))
-        questions += _questions(subject, device)
+        if device.finding:
+            questions += _questions(subject, device.finding, device.registration)
         if subject.users and (refusals := admission_failures(subject)):
             findings.append(refusals)
     devices += dra_rows(site)
@@ -37,14 +38,13 @@ def diagnose_node(state: State, profiles: Profiles, name: str, now: Now) -> Conc
     )
 
 
-def _questions(subject: Subject, device: Device) -> list[Question]:
-    finding = device.finding
-    if finding is None or subject.pod is None or finding.code in ("node-not-ready", "resource-retired"):
+def _questions(subject: Subject, finding: Finding, registration: Registration) -> list[Question]:
+    if subject.pod is None or finding.code in ("node-not-ready", "resource-retired"):
         return []
     questions = []
     if subject.started and not subject.capacity and subject.metrics is None:
         # Where the verdict hangs on the answer, each node must be asked.
-        cause = subject.node.name if device.registration == "unknown" else finding.id
+        cause = subject.node.name if registration == "unknown" else finding.id
         questions.append(Question("metrics", subject.node.name, cause))
     if not subject.log_is_current:
         questions.append(Question("log", subject.pod.key, finding.id))

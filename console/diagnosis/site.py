@@ -24,7 +24,7 @@ class Site:
 
         # During a rollout there are two pods: the one that counts is the newest that is not on its way out.
         newest: dict[str, tuple[Plugin, Pod]] = {}
-        for pod in sorted((pod for pod in self.pods if pod.host), key=lambda pod: (not pod.deleted, pod.created)):
+        for pod in sorted([pod for pod in self.pods if pod.host], key=lambda pod: (not pod.deleted, pod.created)):
             if (plugin := plugin_of(profiles, pod)) and (pod.owner_kind or not pod.finished):
                 newest[plugin.key] = plugin, pod
         self.plugin_pods = dict(newest.values())
@@ -40,7 +40,7 @@ class Site:
         if unlisted := self._unlisted():
             self.served_by = self.assign(sorted({*node.capacity, *unlisted}), dra=False) | self.served_by
         # A plugin that has never registered has no resource to go by, and still needs a row.
-        busy = {plugin for plugins in self.served_by.values() for plugin in plugins}
+        busy = set().union(*self.served_by.values())
         for plugin in self.plugin_pods:
             if not plugin.dra and plugin not in busy:
                 name = next(iter(plugin.access.mentions), plugin.profile.primary)

@@ -49,16 +49,16 @@ def row(subject: Subject, verdict: Verdict) -> Device:
         plugin=subject.pod.key if subject.pod else "",
         plugin_state=subject.condition.label if subject.condition else "",
         plugin_since=subject.condition.since if subject.condition else 0,
-        candidates=() if subject.plugin else tuple(pod.key for pod in subject.candidate_pods),
+        candidates=() if len(subject.candidates) < 2 else tuple(pod.key for pod in subject.candidate_pods),
         profile=subject.own_profile.name,
         was=lost[0] if lost else None,
         since=lost[1] if lost else 0,
-        finding=finding(subject, verdict),
+        finding=finding(subject, verdict) if verdict.code else None,
     )
 
 
 def finding(subject: Subject, verdict: Verdict) -> Finding | None:
-    if verdict.status not in ("critical", "warning", "info") or not verdict.code:
+    if verdict.status not in ("critical", "warning", "info"):
         return None
     lost = fall(subject.history, "allocatable")
     at = subject.history[-1].at if subject.history else 0

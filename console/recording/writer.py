@@ -21,7 +21,7 @@ from console.state.cluster import State
 
 FLUSH_EVERY = 0.8
 RETRY_EVERY = 5.0
-FEWEST_ENTRIES_BETWEEN_KEYFRAMES = 20_000
+FEWEST_ENTRIES_BETWEEN_KEYFRAMES = 17_000
 CHUNK = 250
 """Encoding holds the interpreter's lock, so it is done this many records at a time."""
 MOST_UNWRITTEN = 5_000
@@ -82,7 +82,7 @@ class Recorder:
         objects = tuple(state.objects())
         parts = [Entry(at, Snapshot(objects[start : start + CHUNK])) for start in range(0, len(objects), CHUNK)]
         self._queue.append([Entry(at, Keyframe(len(parts), state.memory(), after_gap=bool(self.error))), *parts])
-        self._until_keyframe = max(FEWEST_ENTRIES_BETWEEN_KEYFRAMES, len(objects))
+        self._until_keyframe = max(FEWEST_ENTRIES_BETWEEN_KEYFRAMES, len(objects) // 2)
 
     def flush(self) -> None:
         with self._writing:

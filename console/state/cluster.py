@@ -89,7 +89,7 @@ class State:
         """Returns what must be diagnosed again, or None if the observation says nothing new."""
         match observation:
             case Object():
-                return self._replace(at, type(observation), observation.key, observation)
+                return self.store(at, observation)
             case Gone(kind, key):
                 return self._replace(at, _KINDS[kind], key, None) if kind in _KINDS else None
             case SourceStatus(name, namespace=namespace):
@@ -106,6 +106,9 @@ class State:
                 self.failed_restarts |= dict.fromkeys(nodes, at)
                 return {("node", node) for node in nodes}
         return set()
+
+    def store(self, at: float, thing: Object) -> set[Scope] | None:
+        return self._replace(at, type(thing), thing.key, thing)
 
     def memory(self) -> Memory:
         histories = {node: dict(by_resource) for node, by_resource in self.histories.items()}
