@@ -12,21 +12,22 @@ from console.errors import ConsoleError
 from console.profiles import Profile, Profiles, Section
 
 T = TypeVar("T")
+Name = Annotated[str, msgspec.Meta(pattern="^[a-z0-9][a-z0-9-]*$")]
 
 # Of the three that serve nvidia.com/gpu, NVIDIA's own speaks for the resource when its plugin is not known.
 _FIRST = "nvidia"
 
 
 class ProbeSettings(Section, frozen=True):
-    image: str = "python:3.13-alpine"
-    namespace: str = "kube-system"
-    kubelet_root: str = "/var/lib/kubelet"
+    image: Annotated[str, msgspec.Meta(min_length=1)] = "python:3.13-alpine"
+    namespace: Name = "kube-system"
+    kubelet_root: Annotated[str, msgspec.Meta(pattern="^/")] = "/var/lib/kubelet"
     automatic: bool = False
 
 
 class ContextSettings(Section, frozen=True):
     readonly: bool = False
-    namespaces: tuple[str, ...] = ()
+    namespaces: tuple[Name, ...] = ()
 
 
 class Config(Section, frozen=True):

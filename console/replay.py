@@ -17,9 +17,10 @@ from console.profiles import Profiles
 from console.recording.format import End, Entry, Keyframe, Snapshot
 from console.recording.reader import Recording
 from console.session import TICK, Session
-from console.state.cluster import EVERYTHING, Memory, State
+from console.state.cluster import EVERYTHING, Memory, Scope, State
 
 SPEEDS = (0.5, 1, 2, 5, 10, 30, 60, 300)
+BATCH = 100
 _CAUSES = {"asleep": "asleep", "not-recorded": "this part was not recorded"}
 
 
@@ -60,7 +61,10 @@ class Playhead(Session):
 
     def _catch_up(self) -> Iterator[None]:
         while self._put_off:
-            self.diagnosis.invalidate(self.state.store(self.at, self._put_off.popitem()[1]) or ())
+            scopes: set[Scope] = set()
+            for _ in range(min(BATCH, len(self._put_off))):
+                scopes.update(self.state.store(self.at, self._put_off.popitem()[1]) or ())
+            self.diagnosis.invalidate(scopes)
             yield
 
     def fold(self, at: float, observation: Observation) -> bool:

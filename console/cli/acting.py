@@ -78,10 +78,8 @@ _DRAIN = (
 )
 
 COMMANDS = (
-    _action(
-        "restart", "Replace a node's device plugin pod, and see that the devices come back.", _RESOURCE, timeout="90s"
-    ),
-    _action("rescan", "Make a plugin look for devices again, in the way that works for it.", _RESOURCE, timeout="90s"),
+    _action("restart", "Replace a plugin's pod, and see the devices come back.", _RESOURCE, timeout="90s"),
+    _action("rescan", "Make a plugin look for devices again.", _RESOURCE, timeout="90s"),
     _action("cordon", "Let no new pod be scheduled on a node.", timeout="30s"),
     _action("uncordon", "Let pods be scheduled on a node again.", timeout="30s"),
     _action("drain", "Preview each pod's fate, then cordon a node and evict its pods.", *_DRAIN, timeout="none"),

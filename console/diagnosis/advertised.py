@@ -164,11 +164,10 @@ def _short_of(subject: Subject, number: Expectation) -> Verdict:
 
 
 def stale_config(subject: Subject) -> Verdict | None:
-    if not subject.configs:
+    newer = [config for config in subject.configs if 0 < subject.started < config.changed]
+    if not newer:
         return None
-    config = next((config for config in subject.configs if 0 < subject.started < config.changed), None)
-    if config is None:
-        return None
+    config = newer[0]
     if any(new.at > config.changed and new.capacity > old.capacity > 0 for old, new in pairwise(subject.history)):
         return None  # it has found more since, so something made it read the change
     sure = subject.own_profile.reads_config_once

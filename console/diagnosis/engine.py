@@ -176,8 +176,8 @@ class Diagnosis:
         self._conclusions[scope] = new
         if new == _NOTHING:
             del self._conclusions[scope]
-        for scopes, member in ((self._asking, new.questions), (self._undecided, new.undecided)):
-            (scopes.add if member else scopes.discard)(scope)
+        (self._asking.add if new.questions else self._asking.discard)(scope)
+        (self._undecided.add if new.undecided else self._undecided.discard)(scope)
         if len(old.devices) != len(new.devices) or _ranks(old) != _ranks(new):
             self.ranking += 1
         for row in old.devices:

@@ -63,8 +63,9 @@ def _by_probe(subject: Subject) -> Expectation | None:
 
 def _by_peers(subject: Subject) -> Expectation | None:
     usual = subject.state.peers.usual(subject.node.name, subject.resource)
-    text = f"Most nodes of the same instance type and settings have {usual}."
-    return Expectation(usual, Evidence("nodes", 0, text)) if usual else None
+    if usual <= (subject.capacity or 0):
+        return None
+    return Expectation(usual, Evidence("nodes", 0, f"Most nodes of the same instance type and settings have {usual}."))
 
 
 def had_devices(subject: Subject) -> list[Evidence]:

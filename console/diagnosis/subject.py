@@ -29,6 +29,7 @@ class Subject:
         self.condition: PodCondition | None = condition_of(self.pod, site.now) if self.pod else None
         self.users = [pod for pod in site.pods if pod.requests and resource in pod.requests]
         self.holders = [pod for pod in self.users if pod.phase == "Running"]
+        self.sighting = site.sockets.get(resource, _UNSEEN) if site.probe else _UNSEEN
 
     @property
     def profile(self) -> Profile:
@@ -66,10 +67,6 @@ class Subject:
         """When its DaemonSet was made, or its last pod left."""
         daemonset = self.site.daemonset(self.plugin) if self.plugin else None
         return max(self.state.departures.get(self.node.name, 0), daemonset.created if daemonset else 0)
-
-    @property
-    def sighting(self) -> Sighting:
-        return self.site.sockets.get(self.resource, _UNSEEN) if self.site.probe else _UNSEEN
 
     @property
     def siblings(self) -> list[str]:

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from console.errors import ConsoleError
 from console.model.selectors import matches, parse_selector
@@ -63,7 +63,7 @@ class LogSign(Section, frozen=True):
 
 
 class Profile(Section, frozen=True, eq=False):
-    name: str
+    name: Annotated[str, Meta(min_length=1)]
     resources: tuple[str, ...]
     workloads: tuple[str, ...] = ()
     pod_labels: tuple[str, ...] = ()

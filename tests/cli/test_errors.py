@@ -68,6 +68,7 @@ def test_check_exits_0_on_a_sound_cluster_and_3_when_it_cannot_look(shared_api):
     [
         ("config.toml", "batch-size = 0", "batch-size"),
         ("config.toml", "[contexts.prod]\nread-only = true", "read-only"),
+        ("config.toml", '[probe]\nnamespace = ""', "probe.namespace"),
         ("config.toml", "theme = dark", "line 1"),
         ("profiles/acme.toml", 'name = "acme"', "resources"),
         ("profiles/acme.toml", 'name = "a"\nresources = []\nlog = [{pattern = "(", meaning = ""}]', "log[0]"),

@@ -1,6 +1,5 @@
 """DRA objects, on a real API server. No DRA driver runs: the test writes what one would."""
 
-
 import pytest
 
 from tests.cluster import ControlPlane
