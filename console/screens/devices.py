@@ -79,13 +79,13 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         Column("REGISTRATION"),
         Column("SOCKET"),
         Column("SINCE", spare=2),
-        Column("POD", least=20, keep_end=True, spare=3),
+        Column("POD", extra=True),
     )
     GUIDE = (
         ("CAP", "Capacity: the devices that the kubelet knows, healthy or not. A dash means no entry."),
         ("ALLOC", "Allocatable: the healthy ones. It does not fall when pods take devices."),
         ("USED", "What unfinished pods ask for. Running pods keep their devices, so it can exceed ALLOC."),
-        ("PLUGIN", "The state of the POD that serves the resource, and for how long."),
+        ("PLUGIN", "The state of the pod that serves the resource, and for how long."),
         ("REGISTRATION", "Whether the kubelet is connected to that plugin."),
         ("SOCKET", "Its socket is present, stale or missing. ~ marks an inference; P observes it."),
         ("PENDING", "Pods that the scheduler cannot place for lack of the resource."),

@@ -18,6 +18,8 @@ class Column(NamedTuple):
     """Names differ at their ends, so those are cut at the front."""
     spare: int = 0
     """When cutting is not enough, columns are dropped, the highest of these first."""
+    extra: bool = False
+    """It is shown only if nothing has to be cut for it."""
 
 
 def fit(columns: Sequence[Column], natural: Sequence[int], room: int) -> tuple[list[int], int]:
@@ -30,6 +32,8 @@ def fit(columns: Sequence[Column], natural: Sequence[int], room: int) -> tuple[l
     def narrowest() -> list[int]:
         return [min(width, column.least or width) for column, width in zip(columns, widths, strict=True)]
 
+    if needed(widths, GAP) > room:
+        widths = [0 if column.extra else width for column, width in zip(columns, widths, strict=True)]
     for index in sorted(range(len(columns)), key=lambda index: -columns[index].spare):
         if columns[index].spare and needed(narrowest(), 1) > room:
             widths[index] = 0
