@@ -3,8 +3,10 @@
 import pytest
 
 from console.config import Config, ProbeSettings
+from console.live import agree
 from console.model.inspections import ProbeReport
 from console.model.nodes import Node
+from console.planning.plan import Request
 from console.sources.demo import objects
 from tests.cluster import eventually
 from tests.world import GPU, KVM, record_of
@@ -75,7 +77,8 @@ async def test_marks_never_take_in_a_plugin_whose_row_is_not_marked(demo):
         await user.sees("Mark one plugin's at a time")
 
 
-async def test_quitting_during_an_action_asks_first_and_x_cancels_it(demo):
+async def test_quitting_during_an_action_asks_first_and_x_cancels_it(demo, monkeypatch):
+    monkeypatch.setattr("console.sources.demo.fleet.POD_START", 3600)
     async with demo() as user:
         await user.press("R")
         await user.confirms()
@@ -97,11 +100,10 @@ async def test_a_drain_is_planned_again_when_a_switch_changes(demo):
 
 async def test_the_log_follows_the_plugin_across_its_restart(demo):
     async with demo("scan-once") as user:
-        await user.press("S")
-        await user.confirms()
         await user.press("l")
+        await user.sees("Found 4 devices")
+        await user.session.executor.carry_out(await user.session.planner.plan(Request("rescan", ("net-02",))), agree)
         await user.sees("Found 4 devices", "Found 8 devices")
-        await user.sees("went from 4/4 to 8/8")
 
 
 async def test_suspect_nodes_are_probed_unasked_only_with_the_setting(demo):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from console.app import POLL
 from console.config import load_profiles
 from console.model.observations import Note
 from console.recording.reader import Recording
@@ -31,6 +32,7 @@ async def test_screens(console, snapshot, size):
     async with console(session, size) as user:
         for name, keys in SCREENS.items():
             await user.press("escape", "1", "g", *keys)
-            await user.pilot.pause()
-            await user.pilot.pause()
+            earlier = None
+            while earlier != (earlier := user.picture):
+                await user.pilot.pause(2 * POLL)
             assert user.picture == snapshot(name=name)
