@@ -5,13 +5,14 @@ from collections.abc import Iterator
 
 from console.diagnosis.conclusions import Question
 from console.diagnosis.devices.plugins import plugin_of
+from console.diagnosis.undo import can_explain, with_way_back
 from console.model.findings import Finding, RecentChange
 from console.model.locks import ConfigMap
 from console.model.nodes import Node
-from console.model.workloads import DaemonSet, Pod, Revisions
+from console.model.workloads import DaemonSet, Pod, Revision, Revisions
 from console.profiles import NO_PROFILE, Profiles, family_of
 from console.state.cluster import State
-from console.state.upgrades import REBOOTED, cordon_of, last_rollout
+from console.state.upgrades import REBOOTED, cordon_of, last_rollout, up_to_last_change
 from console.text import count
 
 BEFORE = 1800
@@ -28,8 +29,13 @@ def recent_changes(state: State, profiles: Profiles, finding: Finding) -> tuple[
         return ()
     changes = list(_of_nodes(state, finding))
     for daemonset, pods in _beneath(state, profiles, finding):
-        if (rollout := _rollout(state, daemonset)) and _is_suspect(rollout, daemonset, pods, finding):
-            changes.append(rollout)
+        rollout, history = _rollout(state, daemonset)
+        if rollout and _is_suspect(rollout, daemonset, pods, finding):
+            stack = [link for profile in _family(profiles, finding) for link in profile.stack]
+            if can_explain(state, finding, stack, daemonset, pods):
+                changes.append(with_way_back(state, finding, daemonset, pods, rollout, history))
+            else:
+                changes.append(RecentChange(rollout.at, rollout.text))
         changes += _of_configuration(state, daemonset, finding)
     return tuple(sorted(set(changes), key=lambda change: (-change.at, change.text))[:MOST_CHANGES])
 
@@ -59,7 +65,7 @@ def _is_recent(at: float, finding: Finding) -> bool:
 def _beneath(state: State, profiles: Profiles, finding: Finding) -> Iterator[tuple[DaemonSet, list[Pod]]]:
     """The DaemonSets of the finding's plugin and its stack, each with its pods on a few of the nodes."""
     nodes, blamed = finding.nodes[:WITNESSES], state.get(Pod, finding.pod)
-    family = {profile for resource in finding.resources for profile in family_of(profiles, resource, NO_PROFILE)}
+    family = _family(profiles, finding)
     links = [link for profile in family for link in profile.stack]
     agents = [pod for node in nodes for pod in state.agents_on.unordered(node)]
     for daemonset in {
@@ -73,11 +79,19 @@ def _beneath(state: State, profiles: Profiles, finding: Finding) -> Iterator[tup
             yield daemonset, pods
 
 
-def _rollout(state: State, daemonset: DaemonSet) -> RecentChange | None:
-    """A history that is out of date would name the wrong revision to go back to."""
+def _family(profiles: Profiles, finding: Finding) -> Profiles:
+    return tuple(
+        dict.fromkeys(each for resource in finding.resources for each in family_of(profiles, resource, NO_PROFILE))
+    )
+
+
+def _rollout(state: State, daemonset: DaemonSet) -> tuple[RecentChange | None, tuple[Revision, ...]]:
+    """The DaemonSet's last change, and the revisions up to that change where they have been read."""
     history = state.get(Revisions, daemonset.key)
-    is_current = history and history.generation == daemonset.generation
-    return (last_rollout(daemonset, history) if history and is_current else None) or state.rollouts.get(daemonset.key)
+    # A history that is out of date would name the wrong revision to go back to.
+    if history and history.generation == daemonset.generation and (rollout := last_rollout(daemonset, history)):
+        return rollout, up_to_last_change(history)
+    return state.rollouts.get(daemonset.key), ()
 
 
 def _of_configuration(state: State, daemonset: DaemonSet, finding: Finding) -> Iterator[RecentChange]:

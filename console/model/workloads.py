@@ -265,6 +265,11 @@ class Revision(Record, frozen=True):
     at: float
     """When it last became the newest."""
     images: Images = ()
+    changed: tuple[str, ...] = ()
+    """The names of the fields, other than images, in which its template differs from the revision before."""
+    is_rollback: bool = False
+    is_restart: bool = False
+    """Nothing differs but the stamp of `kubectl rollout restart`."""
 
 
 class Revisions(Object, frozen=True, tag="revisions"):

@@ -65,7 +65,7 @@ def _of_rollout(state: State, new: DaemonSet | Revisions) -> Iterator[Change]:
     if old is None or not (old.host or state.links_of(old)):
         return
     if isinstance(new, DaemonSet):
-        if rollout := seen_rollout(0, old, new):
+        if rollout := seen_rollout(0, old, new, state.rollouts.get(new.key)):
             yield Change(rollout.text)
     elif (rollout := last_rollout(old, new)) and new.key not in state.rollouts:
         known = state.get(Revisions, new.key)

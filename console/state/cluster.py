@@ -34,7 +34,7 @@ from console.model.operators import (
     WebhookConfiguration,
 )
 from console.model.record import Object, tag_of
-from console.model.workloads import Agent, DaemonSet, Deployment, Pod, Revisions
+from console.model.workloads import DaemonSet, Deployment, Pod, Revisions
 from console.profiles import Profiles, StackLink, like, links_of
 from console.state.census import Census
 from console.state.history import LockHistory, Sample, extended
@@ -267,7 +267,7 @@ class State(NodeMemory):
         if self.operator_pods.replace(key, old, new):
             scopes.add(EVERY_NODE)
         if _agent_of(old) != _agent_of(new):
-            scopes.add(WAITING)  # findings compare their nodes' images with those that work
+            scopes.add(WAITING)  # findings compare their nodes' pods with those that work
         if (old and not old.node) or (new and not new.node):
             scopes |= self._unplaced_changed(key, old, new)
         if (old and old.host) or (new and new.host):
@@ -324,7 +324,7 @@ class State(NodeMemory):
         if new is None:
             self.rollouts.pop(key, None)
             self.all(Revisions).pop(key, None)
-        elif used and old and (rollout := seen_rollout(at, old, new)):
+        elif used and old and (rollout := seen_rollout(at, old, new, self.rollouts.get(key))):
             self.rollouts[key] = rollout
         if used:
             scopes.add(WAITING)
@@ -410,8 +410,8 @@ def _config_maps_of(pod: Pod | None) -> list[str]:
     return [f"{pod.namespace}/{name}" for name in pod.host.config_maps] if pod and pod.host else []
 
 
-def _agent_of(pod: Pod | None) -> Agent | None:
-    return pod.agent if pod else None
+def _agent_of(pod: Pod | None) -> object:
+    return (pod.agent, pod.node, pod.created, pod.ready, pod.containers) if pod and pod.agent else None
 
 
 def _homes_of_claim(claim: ResourceClaim) -> set[str]:

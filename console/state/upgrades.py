@@ -5,11 +5,12 @@ from shlex import join
 
 from console.model.findings import RecentChange
 from console.model.nodes import Node
-from console.model.workloads import DaemonSet, Images, Revisions
+from console.model.workloads import DaemonSet, Images, Revision, Revisions
 from console.state.traits import Trait
 from console.text import listing
 
 REBOOTED = "rebooted"
+RESTART_TRIED_WITHIN = 3600
 
 
 def node_upgrades(old: Node, new: Node, driver: Trait) -> Iterator[str]:
@@ -34,29 +35,40 @@ def cordon_of(node: Node) -> str:
     return f"was cordoned with {node.cordoned_by}" if node.cordoned_by else "was cordoned"
 
 
-def seen_rollout(at: float, old: DaemonSet, new: DaemonSet) -> RecentChange | None:
+def seen_rollout(at: float, old: DaemonSet, new: DaemonSet, last: RecentChange | None) -> RecentChange | None:
+    """A change of images on the watch. `last` is the change before it, which this one may take back."""
     if old.uid != new.uid or not old.images or old.images == new.images:
         return None
+    if last and last.text == _told(new, "rolled out", new.images, old.images):
+        return RecentChange(at, _told(new, "rolled back", old.images, new.images))
     before = dict(old.images)
     back = [f"{name}={before[name]}" for name, image in new.images if before.get(name, image) != image]
-    return _rollout(at, new, old.images, new.images, back and ["set", "image", f"daemonset/{new.name}", *back])
+    was_whole = 0 < old.desired == old.updated == old.ready
+    undo = join(["kubectl", "-n", new.namespace, "set", "image", f"daemonset/{new.name}", *back])
+    return RecentChange(at, _told(new, "rolled out", old.images, new.images), undo if back and was_whole else "")
+
+
+def up_to_last_change(history: Revisions) -> tuple[Revision, ...]:
+    """The revisions without the restarts that people tried just after a change, which would hide that change."""
+    revisions = history.revisions
+    while revisions[2:] and revisions[-1].is_restart and revisions[-1].at < revisions[-2].at + RESTART_TRIED_WITHIN:
+        revisions = revisions[:-1]
+    return revisions
 
 
 def last_rollout(daemonset: DaemonSet, history: Revisions) -> RecentChange | None:
     if len(history.revisions) < 2:
         return None
-    old, new = history.revisions[-2:]
-    back = ["rollout", "undo", f"daemonset/{daemonset.name}", f"--to-revision={old.number}"]
-    return _rollout(new.at, daemonset, old.images, new.images, back)
+    old, new = up_to_last_change(history)[-2:]
+    verb = "rolled back" if new.is_rollback else "restarted" if new.is_restart else "rolled out"
+    fields = f" with a change of {listing(new.changed, 4)}" if new.changed else ""
+    return RecentChange(new.at, _told(daemonset, verb, old.images, new.images) + fields)
 
 
-def _rollout(at: float, daemonset: DaemonSet, old: Images, new: Images, back: list[str]) -> RecentChange:
+def _told(daemonset: DaemonSet, verb: str, old: Images, new: Images) -> str:
     before = dict(old)
     steps = dict.fromkeys(_step(before[name], image) for name, image in new if before.get(name, image) != image)
-    text = f"DaemonSet {daemonset.key} was rolled out {listing(steps, 2) or 'with a change other than its images'}"
-    if daemonset.owner:
-        return RecentChange(at, f"{text}. To go back, change {daemonset.owner}, which owns the DaemonSet")
-    return RecentChange(at, text, join(["kubectl", "-n", daemonset.namespace, *back]) if back else "")
+    return f"DaemonSet {daemonset.key} was {verb} {listing(steps, 2)}".rstrip()
 
 
 def _step(old: str, new: str) -> str:
