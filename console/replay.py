@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from console.diagnosis.engine import Diagnosis
 from console.model.nodes import Node
-from console.model.observations import Gap, Gone, Moment, Observation, SourceStatus
+from console.model.observations import Gap, Gone, Moment, Observation, SourceStatus, Trouble
 from console.model.selectors import matches, parse_selector
 from console.model.workloads import Pod
 from console.pacing import work_through
@@ -138,6 +138,9 @@ class ReplaySession(Session):
         self.recording = recording
         self.timeline = deque[Moment](recording.timeline)
         self.troubles.extend(recording.warnings)
+        self.omissions.extend(recording.warnings)
+        stories = (moment.story for moment in recording.timeline)
+        self.omissions.extend(story.text for story in stories if isinstance(story, Trouble) and story.omits)
         self.playing = True
         self.speed: float = 1
         self._playhead = Playhead(recording, profiles, selector=selector)
@@ -161,9 +164,9 @@ class ReplaySession(Session):
         self.seek(at)
         if abs(self.target - at) >= 1:
             span = f"{timestamp(self.recording.header.started)} to {timestamp(self.recording.ended)}"
-            self.troubles.append(
-                f"{timestamp(at)} is outside the recording, which runs from {span}. Its nearest end is shown."
-            )
+            text = f"{timestamp(at)} is outside the recording, which runs from {span}. Its nearest end is shown."
+            self.troubles.append(text)
+            self.omissions.append(text)
 
     def change_speed(self, steps: int) -> None:
         self.speed = SPEEDS[min(max(SPEEDS.index(self.speed) + steps, 0), len(SPEEDS) - 1)]

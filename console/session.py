@@ -68,6 +68,8 @@ class Session:
         self.diagnosis = Diagnosis(self.state, profiles)
         self.timeline = deque[Moment](maxlen=MOST_MOMENTS)
         self.troubles = deque[str](maxlen=20)
+        self.omissions = deque[str](maxlen=20)
+        """The troubles that left something unread."""
         self.revision = 0
         """Rises when there may be something new to show."""
         self.on_finding: Callable[[float, FindingChange], None] = lambda at, change: None
@@ -94,6 +96,8 @@ class Session:
             self.on_finding(at, observation)
         if isinstance(observation, Trouble):
             self.troubles.append(observation.text)
+            if observation.omits:
+                self.omissions.append(observation.text)
         if self.recorder:
             self.recorder.append(at, observation)
         for change in changes:

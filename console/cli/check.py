@@ -31,14 +31,16 @@ PROGRESS_PERIOD = 3.0
 
 @click.command(
     epilog="Exits 0 with nothing at warning or above, 1 with such a finding, 2 on a usage or connection error, and 3 "
-    "if it found nothing but could not read nodes, pods or Leases, or a rule failed."
+    "if it found nothing but could not look at everything."
 )
 @output_flag("table", "json")
 @click.option("--observe", type=Duration(), metavar="SECONDS", help="Watch for this long, instead of until sure.")
 @click.option("--probe", "probes", type=NodeName(), multiple=True, help="Run the probe's pod on this node.")
 @click.option("--from", "path", type=SavedPath(), help="Read a dump or a recording, not a cluster.")
 @click.option("--at", type=Time(), help="With --from: the moment to judge at, in UTC.")
-@click.option("--strict", is_flag=True, help="Exit 3 if anything could not be judged, in a dump too.")
+@click.option(
+    "--strict", is_flag=True, help="Exit 3 if anything at all was not judged, such as a row that is settling."
+)
 @selector_flag
 @cluster_flags
 @recording_flags
@@ -92,6 +94,7 @@ async def check_cluster(observe: float | None, probes: tuple[str, ...], output: 
         session.spawn(_say_progress(session))
         await asyncio.gather(session.streams.survey(), _probe(session, probes), asyncio.sleep(observe or 0))
         await session.synced()
+        await session.inspector.survey_exporters()
         if observe is None and session.diagnosis.pending_decisions():
             say("Watching what is too early to judge. --observe 0 does not wait.")
         await session.concluded(wait=observe is None)
@@ -132,19 +135,19 @@ async def _probe(session: LiveSession, nodes: tuple[str, ...]) -> None:
         for line in plan.lines():
             say(line)
         for refusal in plan.refusals:
-            session.observe(Trouble(f"No probe on {refusal}"))
+            session.observe(Trouble(f"No probe on {refusal}", omits=True))
         if runnable := plan.without_refusals():
             await session.executor.carry_out(runnable, agree)
         for node in runnable.request.nodes if runnable else ():
             report = session.state.get(ProbeReport, node)
             if report is None or report.view is None:
-                session.observe(Trouble(f"No probe on {node}: {report.detail if report else ''}"))
+                session.observe(Trouble(f"No probe on {node}: {report.detail if report else ''}", omits=True))
 
 
 def _print(session: Session, output: str, strict: bool) -> int:
     from console.cli.process import print_json, say, shell
     from console.report.check import check_json, exit_code, print_check
-    from console.report.shared.blind_spots import unjudged
+    from console.report.shared.blind_spots import unjudged, unseen
 
     if output == "json":
         print_json(check_json(session))
@@ -152,4 +155,8 @@ def _print(session: Session, output: str, strict: bool) -> int:
         print_check(shell(), session)
     for line in unjudged(session) if strict else ():
         say(f"strict: {line}")
-    return exit_code(session, strict=strict)
+    code = exit_code(session, strict=strict)
+    if code == 3 and (reasons := unseen(session)):
+        more = f" There are more reasons: -o json has all {len(reasons)}." if reasons[1:] else ""
+        say(f"Nothing was found, but this is no all-clear. {reasons[0]}{more}")
+    return code

@@ -60,6 +60,8 @@ class Diagnosis:
         self.devices: dict[tuple[str, str], Device] = {}
         self.totals: defaultdict[str, Total] = defaultdict(Total)
         self.statuses = Counter[str]()
+        self.exporters: dict[str, str] = {}
+        """By node, the key of the pod that exports its devices' metrics."""
         self.ranking = 0
         """Rises when rows come, go or change their status or cause, which is when a table must sort again."""
         self.revision = 0
@@ -208,6 +210,7 @@ class Diagnosis:
                 in_use=None,
                 status="unknown",
                 verdict=self.failures[scope],
+                lacks_data=True,
             )
             for resource, capacity in node.capacity.items()
         ]
@@ -227,9 +230,12 @@ class Diagnosis:
             self.ranking += 1
         for row in old.devices:
             del self.devices[row.key]
+            self.exporters.pop(row.node, None)
             self._count(row, -1)
         for row in new.devices:
             self.devices[row.key] = row
+            if row.exporter:
+                self.exporters[row.node] = row.exporter
             self._count(row, 1)
         if old.waits != new.waits:
             self._unmerged.update(self._parts)

@@ -177,6 +177,8 @@ class Device(Record, frozen=True, kw_only=True):
     """The key of the pod that exports its metrics."""
     brief: str = ""
     """The verdict in a few words, for a table."""
+    lacks_data: bool = False
+    """The status is unknown because something could not be read, and not because a zero may be meant."""
 
     @property
     def key(self) -> tuple[str, str]:

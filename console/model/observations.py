@@ -92,6 +92,8 @@ class Trouble(Record, frozen=True, tag="trouble"):
     """An object that could not be read, or a part of the console that failed."""
 
     text: str
+    omits: bool = False
+    """Something was left unread because of this, so finding nothing does not show that all is well."""
 
 
 class Change(Record, frozen=True, tag="change"):

@@ -8,7 +8,7 @@ from console.model.findings import Finding
 from console.report.details.finding import describe, manual_steps, remedy_command
 from console.report.details.pod import pod_json, waiting_pods
 from console.report.shared.as_json import SCHEMA, Json, device_json, election_json, finding_json
-from console.report.shared.blind_spots import ESSENTIAL, blind_spots, unjudged, warnings
+from console.report.shared.blind_spots import blind_spots, unjudged, unread_exporters, unseen, warnings
 from console.report.shared.grid import print_grid
 from console.report.shared.marks import DEVICE_TITLES, ELECTION_STATUS, MARKS, Cell, device_cells, styled, worst_first
 from console.session import Session
@@ -21,8 +21,7 @@ MOST_ROWS = 50
 def exit_code(session: Session, *, strict: bool = False) -> int:
     if any(finding.alarming for finding in session.diagnosis.findings()):
         return 1
-    unread = session.mode != "dump" and any(session.state.sources.get(name).state != "live" for name in ESSENTIAL)
-    return 3 if unread or session.diagnosis.failures or (strict and unjudged(session)) else 0
+    return 3 if unseen(session) or (strict and unjudged(session)) else 0
 
 
 def check_json(session: Session) -> Json:
@@ -40,6 +39,7 @@ def check_json(session: Session) -> Json:
             for source in session.state.sources.summary()
         ],
         "warnings": warnings(session),
+        "unseen": unseen(session),
         "unjudged": unjudged(session),
     }
 
@@ -75,14 +75,15 @@ def print_check(console: Console, session: Session) -> None:
     for finding in (findings := diagnosis.findings()):
         print_finding(console, finding, now, session.address)
     console.print()
-    for line in (*blind_spots(session), *session.troubles):
+    for line in filter(None, (*blind_spots(session), *session.troubles, unread_exporters(session))):
         console.print(styled(TERMINAL, Cell(line, "degraded")))
     if undecided := diagnosis.statuses["settling"] + diagnosis.statuses["unknown"]:
         why = next(row for row in rows if row.status in ("settling", "unknown"))
         text = f"{count(undecided, 'row')} could not be judged. {why.node}, {why.resource}: {why.verdict}"
         console.print(styled(TERMINAL, Cell(text, "unknown")))
     alarms = sum(finding.alarming for finding in findings)
-    console.print(f"{count(alarms, 'finding')} at warning or above.")
+    extent = ", in what could be read" if unseen(session) else ""
+    console.print(f"{count(alarms, 'finding')} at warning or above{extent}.")
 
 
 keep_old_names(__name__)

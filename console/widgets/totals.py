@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from console.model.findings import WORST_FIRST
+from console.report.shared.blind_spots import unread_exporters
 from console.report.shared.charts import Trend, fleet_trends
 from console.report.shared.marks import Cell, number
 from console.widgets.columns import Column, fit, fitted
@@ -71,6 +72,8 @@ class Totals(Readout):
         ]
         for line in lines:
             line.rstrip()
+        if unread := unread_exporters(session):
+            lines.append(self.desk.text(Cell(unread, "unknown")))
         return lines
 
     def _cells(self, resource: str) -> list[Cell]:

@@ -12,6 +12,7 @@ from console.report.check import exit_code
 from console.report.shared.blind_spots import progress
 from console.sources.demo import objects
 from console.text import timestamp
+from tests.actions.scene import READER, add_node, grant_printed_roles
 from tests.command import devconsole
 from tests.recording.staging import START, Stage
 from tests.world import GPU, LONG_AGO, NOW, World
@@ -43,21 +44,72 @@ def test_a_rule_that_raises_closes_nothing_and_is_no_all_clear(monkeypatch, coun
     assert "closed" not in [getattr(moment.story, "change", "") for moment in world.session.timeline]
 
 
-def test_strict_exits_3_on_a_dump_that_lacks_what_matters(tmp_path):
-    path = tmp_path / "nodes.json"
-    path.write_text(json.dumps(objects.node("node-1", NOW, {GPU: (8, 8)}, {})))
-    (code, result), (strict_code, _) = checked(path), checked(path, "--strict")
-    assert (code, strict_code, "pods" in result["unjudged"][0]) == (0, 3, True)
+def healthy_dump(folder):
+    pods = [
+        objects.pod("kube-system/nvidia-device-plugin-x7k2p", "node-1", LONG_AGO, objects.plugin_spec(), "DaemonSet"),
+        objects.pod("research/train", "node-1", LONG_AGO, objects.workload_spec({GPU: 1})),
+    ]
+    (folder / "nodes.json").write_text(json.dumps(objects.node("node-1", LONG_AGO, {GPU: (8, 8)}, {})))
+    (folder / "pods.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": pods}))
+
+
+def test_a_dump_without_leases_fails_only_under_strict(tmp_path):
+    healthy_dump(tmp_path)
+    (code, result), (strict_code, _) = checked(tmp_path), checked(tmp_path, "--strict")
+    assert (code, strict_code, result["unseen"], "leases" in result["unjudged"][0]) == (0, 3, [], True)
+
+
+@pytest.mark.parametrize(
+    ("damage", "why"),
+    [
+        (lambda folder: (folder / "pods.json").unlink(), "Not read in full: pods"),
+        (lambda folder: (folder / "nodes.json").unlink(), "nodes"),
+        (lambda folder: (folder / "more.json").write_text('{"apiVersion": "v1", "kind": "List", "items": [{'), "cut"),
+    ],
+)
+def test_a_dump_that_lacks_a_part_is_no_all_clear_and_one_line_says_why(tmp_path, damage, why):
+    healthy_dump(tmp_path)
+    damage(tmp_path)
+    done = devconsole("check", "--from", tmp_path)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, why in line) == (3, True)
+
+
+def test_a_row_that_lacks_data_is_no_all_clear_and_a_zero_that_nobody_needs_is():
+    world = World()
+    node = world.node({GPU: "8/8", "acme.example/old": "0/0"})
+    assert (world.row("acme.example/old").status, exit_code(world.session)) == ("unknown", 0)
+    assert exit_code(world.session, strict=True) == 3
+    blind = {"type": "AcceleratedHardwareReady", "status": "False", "reason": "DCGMError", "message": "no connection"}
+    world.with_status(node, conditions=[*node["status"]["conditions"], blind])
+    assert (world.row(GPU).status, exit_code(world.session)) == ("unknown", 3)
+
+
+def test_a_check_that_could_not_do_what_was_asked_exits_3(api):
+    add_node(api, "gpu-1", {GPU: 8}, {"pool": "gpu"})
+    grant_printed_roles(api)
+    api.kubectl("create", "clusterrole", "narrow", "--verb=get,list,watch", "--resource=nodes,pods,leases")
+    api.kubectl("create", "clusterrolebinding", "narrow", "--clusterrole=narrow", "--user=narrow")
+    assert devconsole("check", READER, "-l", "pool=gpu", cluster=api).returncode == 0
+    for flags, why in (
+        (["--as=narrow"], "Not read in full"),
+        (["-l", "pool=gup"], "No node matches"),
+        (["-n", "default"], "Not read in full: pods"),
+        ([READER, "--probe", "gpu-1"], "No probe on gpu-1"),
+    ):
+        done = devconsole("check", *flags, cluster=api)
+        assert (done.returncode, why in done.stderr.splitlines()[-1]) == (3, True), flags
 
 
 def test_a_selector_works_on_a_recording_and_warns_if_it_matches_nothing(recording):
-    assert [checked(recording, "--strict", "-l", f"pool={pool}")[0] for pool in "abc"] == [0, 1, 3]
+    assert [checked(recording, "-l", f"pool={pool}")[0] for pool in "abc"] == [0, 1, 3]
     assert checked(recording, "-l", "pool=c")[1]["warnings"] == ["No node matches -l pool=c."]
 
 
 @pytest.mark.parametrize(("at", "warnings"), [(START + 30, 0), (START - 600, 1), (START + 600, 1)])
 def test_a_time_outside_a_recording_is_warned_of(recording, at, warnings):
-    assert len(checked(recording, "--at", timestamp(at))[1]["warnings"]) == warnings
+    code, result = checked(recording, "-l", "pool=a", "--at", timestamp(at))
+    assert (len(result["warnings"]), code) == (warnings, 3 if warnings else 0)
 
 
 @pytest.mark.parametrize("output", ["md", "html", "json"])

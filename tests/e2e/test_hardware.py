@@ -17,14 +17,14 @@ DCGM_FI_DEV_XID_ERRORS{gpu="0",UUID="GPU-0a0a0a0a",err_code="79"} 79
 """
 
 
-def add_exporter(cluster):
+def add_exporter(cluster, page=PAGE):
     labels = {"app": "nvidia-dcgm-exporter"}
     script = 'cd /tmp && printf %s "$PAGE" > metrics && exec python3 -m http.server 9400'
     container = {
         "name": "main",
         "image": PYTHON,
         "command": ["sh", "-c", script],
-        "env": [{"name": "PAGE", "value": PAGE}],
+        "env": [{"name": "PAGE", "value": page}],
         "readinessProbe": {"tcpSocket": {"port": 9400}, "periodSeconds": 1},
     }
     template = {"metadata": {"labels": labels}, "spec": {"containers": [container], "hostNetwork": True}}
@@ -76,3 +76,17 @@ def test_an_exporter_is_read_where_that_is_allowed_and_a_condition_opens_and_clo
         console.press("\x1b")
         set_condition("True", "NvidiaGPUIsReady", "")
         console.shows("✔", "gpu 8 8 1")
+
+
+@pytest.mark.timeout(300)
+def test_a_failed_row_remap_is_found_on_a_node_whose_counts_are_full(node_cluster):
+    cluster = node_cluster
+    cluster.add_plugin("nvidia-device-plugin", GPU, "nvidia-gpu.sock", 8)
+    add_exporter(cluster, 'DCGM_FI_DEV_ROW_REMAP_FAILURE{gpu="5",UUID="GPU-0a0a0a0a"} 1\n')
+    grant_printed_roles(cluster)
+    assert [alarm["code"] for alarm in Check(cluster).alarms] == ["hardware-fault"]
+    assert (
+        "Not read: 1 of 1 GPU exporter (needs get on pods/proxy" in devconsole("check", READER, cluster=cluster).stdout
+    )
+    with Terminal(cluster=cluster, size=(160, 40)) as console:
+        console.shows("▲", "gpu 8 8 0", "call vendor")

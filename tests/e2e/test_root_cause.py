@@ -75,6 +75,12 @@ def test_a_rollout_from_before_launch_is_a_suspect_and_its_command_goes_back(nod
     assert "plugin:typo" in rollout["text"]
     cluster.kubectl(*(word for word in shlex.split(rollout["undo"])[1:] if not word.startswith("--context")))
     until(lambda: Check(cluster).exit_code == 0, timeout=150)
+    with Terminal(cluster=cluster, size=(200, 40)) as console:
+        console.shows("✔", "gpu")
+        plugin.set_devices(8, unhealthy=["dev-3"])
+        console.shows("1 unhealthy")
+        console.shows("was rolled back from")
+        assert "undo" not in console.text
 
 
 @pytest.mark.timeout(600)

@@ -213,7 +213,7 @@ class DriverFacts(ResourceFacts):
         if self.faults:
             return self._unhealthy()
         if not self.state.sources.covers("resourceslices"):
-            return Verdict("unknown", "ResourceSlices cannot be read.", brief="slices unreadable")
+            return Verdict("unknown", "ResourceSlices cannot be read.", brief="slices unreadable", lacks_data=True)
         lack = self._lack()
         if not lack and self.registration != "not-registered":
             text = f"The DRA driver publishes {count(self.capacity or 0, 'device')}, none tainted."

@@ -65,7 +65,11 @@ def _with_unjudged(verdict: Verdict, alert: NodeCondition) -> Verdict:
     words = in_quotes(shortened(alert.message))
     said = f"The condition {alert.type}={alert.status}, which no profile knows, says: {words}."
     verdict = replace(verdict, text=f"{verdict.text} {said}")
-    return replace(verdict, status="unknown", brief="health unknown") if verdict.status == "healthy" else verdict
+    return (
+        replace(verdict, status="unknown", brief="health unknown", lacks_data=True)
+        if verdict.status == "healthy"
+        else verdict
+    )
 
 
 def _hardware_fault(subject: ResourceFacts, above: Verdict, fault: HardwareFault, told: str) -> Verdict:
@@ -114,7 +118,7 @@ def _with_a_remark(verdict: Verdict, faults: Sequence[HardwareFault]) -> Verdict
         why = "cannot check the GPUs" if doubt.kind == "blind" else "reported a fault before the last boot"
         text = f"{verdict.text} {doubt.source} {why}: {in_quotes(doubt.text)}."
         if verdict.status == "healthy":
-            return replace(verdict, text=text, status="unknown", brief="health unknown")
+            return replace(verdict, text=text, status="unknown", brief="health unknown", lacks_data=True)
         return replace(verdict, text=text)
     fault = faults[0]
     if not fault.xid or fault.repair == "unknown":

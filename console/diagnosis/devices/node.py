@@ -59,6 +59,7 @@ def _while_loading(node: Node, resource: str) -> Device:
         status="unknown",
         verdict="Every device is allocatable. Pods are still loading, so the plugin and its driver are not judged yet.",
         brief="loading",
+        lacks_data=True,
     )
 
 

@@ -22,9 +22,14 @@ def checkpointed(view: HostView, pod: Pod, resource: str) -> list[str]:
     return list(dict.fromkeys(physical_id(device) for each in held for device in each.devices))
 
 
+def _replicas_in(view: HostView, resource: str) -> Counter[str]:
+    """How many healthy replicas of each physical device the kubelet's checkpoint lists."""
+    return Counter(map(physical_id, (view.healthy or {}).get(resource, ())))
+
+
 def sound_in(view: HostView, resource: str) -> set[str]:
     """The plugin marks only one replica of a GPU that fails, so a GPU is sound only if it has them all."""
-    replicas = Counter(map(physical_id, (view.healthy or {}).get(resource, ())))
+    replicas = _replicas_in(view, resource)
     return {device for device, number in replicas.items() if number == max(replicas.values())}
 
 
@@ -54,9 +59,11 @@ def physical_devices_of(subject: ResourceFacts, faults: Sequence[HardwareFault])
     if not any(profile.exporter or profile.health for profile in subject.family):
         return ()
     report = subject.state.get(ExporterReport, subject.node.name)
-    holders, unhealthy, sound = _as_the_kubelet_has_them(subject)
+    holders, unhealthy, sound = _as_the_kubelet_has_them(subject, report.readings if report else ())
     readings = list(report.readings) if report else []
-    readings += [Reading(uuid=each) for each in sorted({*holders, *sound} - {each.uuid for each in readings})]
+    readings += [
+        Reading(uuid=each) for each in sorted({*holders, *unhealthy, *sound} - {each.uuid for each in readings})
+    ]
     for fault in (each for each in faults if each.index or each.uuid or each.pci):
         match = next((position for position, each in enumerate(readings) if is_same(each, fault)), len(readings))
         known = readings[match] if readings[match:] else Reading()
@@ -75,15 +82,41 @@ def physical_devices_of(subject: ResourceFacts, faults: Sequence[HardwareFault])
         )
         if any(each.kind == "fault" for each in own):
             return replace(found, health="faulty")
-        if reading.uuid in unhealthy:
+        is_marked = is_short and any("marking device as unhealthy" in each.text for each in own)
+        if reading.uuid in unhealthy or (is_marked and reading.uuid not in sound):
             return replace(found, health="unhealthy")
         is_seen = reading.uuid in sound or (report and reading in report.readings)
         return replace(found, health="no fault seen") if is_seen else found
 
-    return tuple(map(device, readings))
+    is_short = subject.capacity != subject.allocatable
+    return _with_unnamed_losses(subject, tuple(map(device, readings)), sound)
 
 
-def _as_the_kubelet_has_them(subject: ResourceFacts) -> tuple[dict[str, list[str]], set[str], set[str]]:
+def _with_unnamed_losses(
+    subject: ResourceFacts, devices: tuple[PhysicalDevice, ...], sound: set[str]
+) -> tuple[PhysicalDevice, ...]:
+    """Where the kubelet counts more unhealthy devices than any source names, the table must not look well."""
+    named = sum(each.health in ("faulty", "unhealthy") for each in devices)
+    unnamed = (subject.capacity or 0) - (subject.allocatable or 0) - named
+    if replicas := _healthy_replicas(subject):
+        unnamed = min(unnamed, (subject.capacity or 0) // max(replicas.values()) - len(sound) - named)
+    if unnamed <= 0:
+        return devices
+    doubted = (
+        replace(each, health="unknown") if each.health == "no fault seen" and each.reading.uuid not in sound else each
+        for each in devices
+    )
+    return (*doubted, *[PhysicalDevice(Reading(), "unhealthy")] * (unnamed if replicas else 0))
+
+
+def _healthy_replicas(subject: ResourceFacts) -> Counter[str]:
+    view = subject.site.probe.view if subject.site.probe else None
+    return _replicas_in(view, subject.resource) if view else Counter()
+
+
+def _as_the_kubelet_has_them(
+    subject: ResourceFacts, exported: Sequence[Reading]
+) -> tuple[dict[str, list[str]], set[str], set[str]]:
     """The holders of each device, the devices that are unhealthy, and those that are known not to be."""
     view = subject.site.probe.view if subject.site.probe else None
     holders, unhealthy = defaultdict[str, list[str]](list), set[str]()
@@ -93,5 +126,7 @@ def _as_the_kubelet_has_them(subject: ResourceFacts) -> tuple[dict[str, list[str
             holders[device].append(pod.key)
         unhealthy.update(physical_id(device) for name, device in pod.unhealthy if name == subject.resource)
     if view and view.healthy is not None and subject.capacity != subject.allocatable:
-        unhealthy |= holders.keys() - sound
+        # The checkpoint leaves out an unhealthy device. The exporter can name it, if both use the same ids.
+        known, uuids = {*holders, *_healthy_replicas(subject)}, {each.uuid for each in exported}
+        unhealthy |= (known | uuids if known & uuids else known) - sound
     return holders, unhealthy, sound - unhealthy

@@ -59,6 +59,7 @@ class Verdict(Struct, frozen=True):
     physical: tuple[PhysicalDevice, ...] = ()
     brief: str = ""
     """The cause in a few words, for a table. Without it, the status is shown."""
+    lacks_data: bool = False
 
     @property
     def alarming(self) -> bool:
@@ -96,6 +97,7 @@ def row(subject: ResourceFacts, verdict: Verdict) -> Device:
         usable=max(0, (subject.allocatable or 0) - in_use) if takes_pods(subject, verdict) else 0,
         physical=verdict.physical,
         brief=verdict.brief,
+        lacks_data=verdict.lacks_data and verdict.status == "unknown",
         exporter=exporter.key if (exporter := exporter_of(subject)) else "",
         should_have=_should_have(subject, was or 0) if verdict.alarming else 0,
     )

@@ -139,5 +139,6 @@ def _once_loaded(subject: ResourceFacts, verdict: Verdict) -> Verdict:
             "Pods, DaemonSets or Events are still loading, so the cause is not known yet.",
             maintenance=verdict.maintenance,
             brief="loading",
+            lacks_data=True,
         )
     return verdict

@@ -33,6 +33,7 @@ def _healthy(subject: ResourceFacts) -> Verdict:
             "unknown",
             "Nothing listens on the plugin's socket. The node's counts can be 10 s old.",
             brief="socket is stale",
+            lacks_data=True,
         )
     if subject.pod is None and not (subject.candidates and subject.candidate_pods):
         # The count may have been patched in, or written by a labeller, with no socket behind it.

@@ -24,7 +24,7 @@ def device_rows(devices: Iterable[PhysicalDevice]) -> list[list[Cell]]:
     return [
         [
             Cell(reading.index or "?"),
-            Cell(reading.uuid or reading.pci, "muted"),
+            Cell(reading.uuid or reading.pci or "not known", "muted"),
             Cell(device.health, _ROLES.get(device.health, "text")),
             Cell(listing(device.holders, 2) or "none known", "text" if device.holders else "muted"),
             figure(device.xid, str(device.xid or "none")),

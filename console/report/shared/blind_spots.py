@@ -1,13 +1,17 @@
 """What we cannot see, in words. A reader must know this before trusting anything else."""
 
 from console.model import codes
+from console.model.hardware import ExporterReport
 from console.model.nodes import Node
 from console.model.workloads import Pod
 from console.session import Session
+from console.sources.kinds import KINDS
 from console.state.sources import Source
 from console.text import age, count, listing
 
 ESSENTIAL = ("nodes", "pods", "leases")
+_IN_THE_READ_ROLE = {"logs", *(kind.source for kind in KINDS)}
+_FAILED = ("syncing", "stale", "forbidden", "unavailable")
 
 
 def stale_sources(session: Session) -> list[Source]:
@@ -66,21 +70,46 @@ def _no_node_selected(session: Session) -> list[str]:
     return [f"No node matches -l {session.selector}."] if is_empty else []
 
 
+def unread_exporters(session: Session) -> str:
+    """How many nodes' exporters have not been read, in a sentence. Empty if all have."""
+    exporters, reports = session.diagnosis.exporters, session.state.all(ExporterReport)
+    errors = [report.error for node, report in reports.items() if report.error and node in exporters]
+    if not (unread := len(exporters.keys() - reports.keys()) + len(errors)):
+        return ""
+    why = f" ({errors[0]})" if errors else ""
+    return f"Not read: {unread:,} of {count(len(exporters), 'GPU exporter')}{why}. Some faults show only there."
+
+
+def unseen(session: Session) -> list[str]:
+    """What should have been read and was not. While there is any, finding nothing is no all-clear."""
+    diagnosis, sources = session.diagnosis, session.state.sources
+    lines = [*_no_node_selected(session), *session.omissions, *diagnosis.failures.values()]
+    unread = [name for name in ("nodes", "pods") if not sources.covers(name)]
+    unread += [each.name for each in sources.summary() if each.name in _IN_THE_READ_ROLE and each.state in _FAILED]
+    if not (session.state.has_every_node or session.selector):
+        unread.append("nodes")
+    if unread:
+        lines.append(f"Not read in full: {listing(dict.fromkeys(unread), 6)}.")
+    if rows := [row for row in diagnosis.devices.values() if row.lacks_data]:
+        row = min(rows, key=lambda row: row.key)
+        lines.append(
+            f"{count(len(rows), 'row')} could not be judged for want of data, such as {row.resource} on {row.node}."
+        )
+    return list(dict.fromkeys(lines))
+
+
 def unjudged(session: Session) -> list[str]:
-    """All that keeps "nothing was found" from meaning "nothing is wrong"."""
+    """All that keeps "nothing was found" from meaning "nothing is wrong", however slight."""
     diagnosis, sources = session.diagnosis, session.state.sources
     # The role that we print leaves out the kubelet's metrics, and a row says so where that matters.
-    unread = [
-        each.name
-        for each in sources.summary()
-        if each.state not in ("live", "not-collected") and each.name != "kubelet-metrics"
-    ]
+    unread = [each.name for each in sources.summary() if each.state in _FAILED and each.name != "kubelet-metrics"]
     unread += [name for name in ESSENTIAL if not sources.covers(name)]
     lines = [f"Not read in full: {listing(dict.fromkeys(unread), 6)}."] if unread else []
+    lines += filter(None, [unread_exporters(session)])
     if rows := diagnosis.statuses["settling"] + diagnosis.statuses["unknown"]:
         lines.append(f"{count(rows, 'row')} could not be judged.")
     work = (each for each in diagnosis.findings() if each.code == codes.MAINTENANCE and not each.since)
     lines += [f"{each.summary}. The start of that work is not known, so it may be stuck." for each in work]
     if locks := [row.key for row in diagnosis.elections() if row.state == "unknown"]:
         lines.append(f"Not judged: {listing(locks)}.")
-    return list(dict.fromkeys((*lines, *diagnosis.failures.values(), *warnings(session))))
+    return list(dict.fromkeys((*lines, *diagnosis.failures.values(), *warnings(session), *session.omissions)))

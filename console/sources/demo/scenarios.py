@@ -40,7 +40,10 @@ def unhealthy(fleet: Fleet) -> None:
     def fail() -> None:
         fleet.logs[objects.key_of(machine.plugin), False] += [
             "Skipping non-nvmlEventTypeXidCriticalError event",
-            "XidCriticalError: Xid=94 on Device=GPU-6b1f02c4; marking device as unhealthy.",
+            *(
+                f"XidCriticalError: Xid=94 on Device={each}; marking device as unhealthy."
+                for each in machine.device_ids[:2]
+            ),
         ]
         machine.unhealthy = 2
         fleet.report(machine, machine.hardware)

@@ -110,18 +110,15 @@ def read_dump(
     _observe_revisions(session, dump.inventory)
     session.settle()
 
-    troubles = dump.troubles[:MOST_TROUBLES]
-    if more := len(dump.troubles) - len(troubles):
-        troubles.append(f"The dump has {count(more, 'more fault')}.")
+    for trouble in dump.troubles[:MOST_TROUBLES]:
+        session.observe(Trouble(trouble, omits=True))
+    if more := len(dump.troubles[MOST_TROUBLES:]):
+        session.observe(Trouble(f"The dump has {count(more, 'more fault')}."))
     if at is None and doubt:
-        troubles.append(doubt)
+        session.observe(Trouble(doubt))
     if at is None and session.diagnosis.statuses["settling"]:
-        troubles.append(
-            f"The dump's newest time is {timestamp(now)}, which is too early to judge some nodes. "
-            "If it was taken later, give that time with --at."
-        )
-    for trouble in troubles:
-        session.observe(Trouble(trouble))
+        early = f"The dump's newest time is {timestamp(now)}, which is too early to judge some nodes."
+        session.observe(Trouble(f"{early} If it was taken later, give that time with --at."))
     return session
 
 

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from console.diagnosis.conclusions import Question
 from console.kube.api import KubeError, Reader, Refused
-from console.model.hardware import ExporterReport
 from console.model.inspections import ContainerLog, KubeletReport, LogExcerpt, PluginConfig, PodWarning
 from console.model.locks import ConfigMap
 from console.model.nodes import Node
@@ -20,10 +19,9 @@ from console.model.observations import SourceStatus
 from console.model.selectors import spelled
 from console.model.workloads import DaemonSet, Pod
 from console.pacing import paced
-from console.profiles import like
 from console.session import Session
-from console.sources.exporter import exporter_report
-from console.sources.kinds import CONFIG_MAPS, EVENTS, NODES, PODS, REVISIONS, Kind
+from console.sources.kinds import CONFIG_MAPS, EVENTS, NODES, REVISIONS, Kind
+from console.sources.live.exporters import Exporters
 from console.sources.live.listing import Page, answer
 from console.sources.live.logs import read_log
 from console.sources.logs import events_excerpt, pod_excerpt, telling_containers
@@ -38,6 +36,7 @@ T = TypeVar("T")
 AT_ONCE = 4
 PER_CAUSE = 3
 BUDGET, BUDGET_PERIOD = 200, 300.0
+SURVEY_BUDGET, SURVEY_PAUSE = 150, 10.0
 ASK_AGAIN_AFTER = 15.0
 TIMEOUT = 10.0
 REFUSED_PAUSE = 30.0
@@ -49,7 +48,8 @@ class Inspector:
         self._asked: dict[tuple[str, str], float] = {}
         self._by_cause: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._period_ends = 0.0
-        self._metrics_refusal = self._exporter_refusal = ""
+        self._metrics_refusal = ""
+        self._exporters = Exporters(session, reader)
         self._retry_at = monotonic() + REFUSED_PAUSE
         self._round = asyncio.Lock()
 
@@ -79,17 +79,19 @@ class Inspector:
     async def answer_questions(self) -> bool:
         """Returns whether there were any."""
         async with self._round:
-            if monotonic() > self._period_ends:
-                self._period_ends, self._metrics_refusal = monotonic() + BUDGET_PERIOD, ""
-                self._exporter_refusal = ""
-                self._asked.clear()
-                self._by_cause.clear()
+            self._renew_budget()
             if self._session.diagnosis.held("node"):
                 return False
             questions = [each async for each in paced(self._session.diagnosis.questions()) if self._admit(each)]
             for start in range(0, len(questions), AT_ONCE):
                 await asyncio.gather(*map(self._answer, questions[start : start + AT_ONCE]))
             return bool(questions)
+
+    def _renew_budget(self) -> None:
+        if monotonic() > self._period_ends:
+            self._period_ends, self._metrics_refusal = monotonic() + BUDGET_PERIOD, ""
+            self._asked.clear()
+            self._by_cause.clear()
 
     def _admit(self, question: Question) -> bool:
         subject, sample = (question.about, question.key), self._by_cause[question.about, question.cause]
@@ -159,23 +161,24 @@ class Inspector:
         )
 
     async def read_exporter(self, key: str) -> None:
-        """From the pod itself, because its Service would pick any node's."""
-        session, at = self._session, self._session.now()
-        pod, exporters = session.state.get(Pod, key), (each.exporter for each in session.profiles if each.exporter)
-        port = next((each.port for each in exporters if pod and like(pod.workload, each.workloads)), 0)
-        if not (pod and port):
-            return
-        report = ExporterReport(at, error=self._exporter_refusal, name=pod.node)
-        if not self._exporter_refusal:
-            try:
-                path = f"{PODS.path(pod.namespace, pod.name)}:{port}/proxy/metrics"
-                page = await self._reader.get(path, accept="*/*", timeout=TIMEOUT)
-                report = await asyncio.to_thread(exporter_report, pod.node, at, page.decode(errors="replace"))
-            except KubeError as error:
-                if isinstance(error, Refused) and error.status == HTTPStatus.FORBIDDEN:
-                    self._exporter_refusal = f"needs get on pods/proxy in {pod.namespace}"
-                report = replace(report, error=self._exporter_refusal or message(str(error)))
-        session.observe(report)
+        await self._exporters.read(key)
+
+    async def survey_exporters(self) -> None:
+        """Reads the exporters of nodes that look well, with the share of the budget that no fault needs."""
+        self._renew_budget()
+        if len(self._asked) < SURVEY_BUDGET:
+            await self._exporters.survey(self._admit_to_survey)
+
+    async def keep_surveying(self) -> None:
+        await self._session.until(lambda: not self._session.state.sources.any_in("syncing", ("nodes", "pods")))
+        while True:
+            await self.survey_exporters()
+            await asyncio.sleep(SURVEY_PAUSE)
+
+    def _admit_to_survey(self, key: str) -> bool:
+        if has_room := len(self._asked) < SURVEY_BUDGET:
+            self._asked["exporter", key] = monotonic()
+        return has_room
 
     async def read_events(self, key: str) -> None:
         """For somebody's job, whose log is not ours to record."""

@@ -100,9 +100,11 @@ class Complaints:
             return
         self._about.add(key)
         if len(self._about) > MOST_TROUBLES:
-            self._observe(Trouble(f"More {self._kind.resource} cannot be read and are left out."))
+            self._observe(Trouble(f"More {self._kind.resource} cannot be read and are left out.", omits=True))
         else:
-            self._observe(Trouble(message(f"{self._kind.kind} {key} cannot be read and is left out: {error}")))
+            self._observe(
+                Trouble(message(f"{self._kind.kind} {key} cannot be read and is left out: {error}"), omits=True)
+            )
 
 
 class Reflector:

@@ -163,7 +163,7 @@ class Streams:
         if suspects[MOST_SUSPECTS:] and not self._said_too_many:
             self._said_too_many, left_out = True, listing([name for name, _ in suspects[MOST_SUSPECTS:]])
             self._session.observe(
-                Trouble(f"Only {MOST_SUSPECTS} kinds are searched for stuck objects, and not {left_out}.")
+                Trouble(f"Only {MOST_SUSPECTS} kinds are searched for stuck objects, and not {left_out}.", omits=True)
             )
         del suspects[MOST_SUSPECTS:]
         kinds = await asyncio.gather(*(self._kind_of(resource, namespace) for resource, namespace in suspects))

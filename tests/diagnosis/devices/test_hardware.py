@@ -193,3 +193,33 @@ def test_the_table_has_one_row_a_gpu_under_mig_and_says_what_is_not_collected(wo
     )
     exported(world, *instances, f'DCGM_FI_DEV_XID_ERRORS{{gpu="1",uuid="{UUID(1)}"}} 45')
     assert "\n".join(device_lines(world.row(GPU).physical)) == snapshot
+
+
+def healths(world):
+    return [each.health for each in world.row(GPU).physical]
+
+
+def test_an_unhealthy_gpu_that_no_pod_holds_has_a_row(world):
+    world.node({GPU: "8/7"})
+    world.probe({}, healthy={GPU: tuple(map(UUID, range(7)))})
+    assert healths(world) == ["no fault seen"] * 7 + ["unhealthy"]
+    world.session.observe(exporter_report("node-1", world.now, temperatures(8)))
+    world.session.settle()
+    assert healths(world) == ["no fault seen"] * 7 + ["unhealthy"]
+    assert world.row(GPU).physical[-1].reading.uuid == UUID(7)
+
+
+def temperatures(gpus):
+    return "\n".join(f'DCGM_FI_DEV_GPU_TEMP{{gpu="{n}",UUID="{UUID(n)}"}} 60' for n in range(gpus))
+
+
+def test_no_gpu_reads_as_well_until_the_unhealthy_ones_are_named(world):
+    world.node({GPU: "4/4"})
+    plugin = world.plugin("nvidia-device-plugin")
+    world.session.observe(exporter_report("node-1", world.now, temperatures(4)))
+    world.session.settle()
+    assert healths(world) == ["no fault seen"] * 4
+    world.node({GPU: "4/2"})
+    assert healths(world) == ["unknown"] * 4
+    world.log(plugin, *(f"XidCriticalError: Xid=94 on Device={UUID(n)}; marking device as unhealthy." for n in (0, 1)))
+    assert healths(world) == ["unhealthy"] * 2 + ["no fault seen"] * 2
