@@ -18,6 +18,8 @@ class Header(Record, frozen=True):
     program: str = ""
     selector: str = ""
     demo: bool = False
+    anonymized: bool = False
+    """The names are aliases, so nothing outside the file may be matched with them."""
 
 
 class Keyframe(Record, frozen=True, tag="keyframe"):

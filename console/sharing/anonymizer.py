@@ -54,7 +54,7 @@ class Anonymizer:
         """Names that are replaced in fields, and stay in sentences."""
 
     def header(self, header: Header) -> Header:
-        return self._walk.over(header)
+        return replace(self._walk.over(header), anonymized=True)
 
     def entries(self, entries: Iterable[Entry]) -> Iterator[Entry]:
         for entry in entries:

@@ -13,6 +13,7 @@ from console.recording.reader import Recording
 from console.sharing.output import draft_of
 from console.text import clock
 from tests.command import PROGRAM, devconsole
+from tests.sharing.recorded import exported
 
 
 @pytest.fixture
@@ -94,3 +95,10 @@ def test_a_damaged_recording_is_exported_up_to_the_damage_and_does_not_pass_for_
     assert (done.returncode, "cut or damaged" in done.stderr) == (0, True)
     assert list(Recording(out).entries()) == list(Recording(damaged).entries())
     assert "no end mark" in Recording(out).damage
+
+
+def test_the_header_says_that_an_export_is_anonymized_and_a_cut_of_that_export_does_too(format_1, tmp_path):
+    plain, _ = exported(format_1, tmp_path, "plain")
+    anonymized, _ = exported(format_1, tmp_path, "anonymized", anonymize=True)
+    again, _ = exported(anonymized, tmp_path, "again")
+    assert [Recording(path).header.anonymized for path in (plain, anonymized, again)] == [False, True, True]
