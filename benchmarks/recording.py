@@ -28,7 +28,7 @@ POD_COUNT = fleet.fewest_pods(NODE_COUNT)
 def record_an_hour(path: Path, dice: random.Random) -> None:
     """On a clock of its own. Every update is a pod's restart, so none is dropped as unchanged."""
     now = start = float(int(time.time()))
-    recorder = Recorder(path, Header(MAGIC, VERSION, "bench", start))
+    recorder = Recorder(path, Header(MAGIC, VERSION, "bench", start), load_profiles())
     session = Session("bench", "live", load_profiles(), recorder=recorder, clock=lambda: now)
     pods = [PODS.read(msgspec.json.encode(fleet.pod(number, NODE_COUNT))) for number in range(POD_COUNT)]
     nodes = [NODES.read(msgspec.json.encode(fleet.node(number))) for number in range(NODE_COUNT)]

@@ -256,7 +256,7 @@ def _recorder(cluster: Cluster, options: Options) -> Recorder:
         selector=options.extent.selector,
         demo=cluster.mode == "demo",
     )
-    return Recorder(options.record_to or library.new_path(cluster.context, started), header)
+    return Recorder(options.record_to or library.new_path(cluster.context, started), header, options.profiles)
 
 
 def _kubectl(cluster: Cluster, flags: Flags) -> tuple[str, ...]:

@@ -16,7 +16,9 @@ import zstandard
 from console.diagnosis.engine import INPUTS
 from console.errors import ConsoleError
 from console.model.observations import Change, Gap, Observation, Story, Trouble
+from console.profiles import Profiles
 from console.recording.format import End, Entry, Header, Keyframe, Snapshot
+from console.recording.job_output import without_job_output
 from console.state.cluster import State
 
 FLUSH_EVERY = 0.8
@@ -44,8 +46,8 @@ def create_private(path: Path) -> int:
 
 
 class Recorder:
-    def __init__(self, path: Path, header: Header) -> None:
-        self.path, self.started = path, header.started
+    def __init__(self, path: Path, header: Header, profiles: Profiles) -> None:
+        self.path, self.started, self._profiles = path, header.started, profiles
         self.size = 0
         self.error = ""
         """Why nothing is being recorded at the moment."""
@@ -158,7 +160,7 @@ class Recorder:
     def _lines(self, frame: Frame) -> Iterator[bytes]:
         step = 1 if isinstance(frame[0].record, Keyframe) else CHUNK
         for start in range(0, len(frame), step):
-            chunk = frame[start : start + step]
+            chunk = [without_job_output(entry, self._profiles) for entry in frame[start : start + step]]
             try:
                 yield self._encoder.encode_lines(chunk)
             except _UNENCODABLE:

@@ -9,6 +9,7 @@ from console.errors import ConsoleError
 from console.model.observations import ActionStep, Change, FindingChange, Gap, Story
 from console.profiles import Profiles
 from console.recording.format import End, Entry, Keyframe, Snapshot
+from console.recording.job_output import without_quoted_job_output
 from console.recording.reader import Recording
 from console.recording.writer import CHUNK
 from console.replay import Playhead
@@ -39,6 +40,9 @@ class Cut:
         self.header = replace(recording.header, started=self.since)
 
     def entries(self) -> Iterator[Entry]:
+        return (without_quoted_job_output(entry, self._profiles) for entry in self._in_range())
+
+    def _in_range(self) -> Iterator[Entry]:
         recording, offset = self._recording, 0
         is_from_start = self.since == recording.header.started
         if not is_from_start:

@@ -8,6 +8,7 @@ from tests.actions.scene import BUDGETS, ON_CALL, Writes, audited, grant_printed
 from tests.cluster import BUSYBOX, PYTHON, until
 from tests.command import devconsole
 from tests.e2e.checking import GPU, Check
+from tests.recording.test_job_output import text_of
 from tests.terminal import Terminal
 
 PODS = "/api/v1/namespaces/default/pods"
@@ -104,3 +105,19 @@ def test_the_holder_of_a_bad_device_is_evicted_and_its_neighbours_stay(node_clus
     assert (done.returncode, names(cluster)) == (0, {"first"}), done.stderr
     assert [entry["requestObject"]["preconditions"] for entry in writes.entries()] == [{"uid": uid}]
     assert "Requested: 8" in audited("evidence")[-1]["lines"][0]
+
+
+@pytest.mark.timeout(300)
+def test_the_log_that_the_kubelet_copies_into_a_pods_status_is_not_recorded(node_cluster, tmp_path):
+    container = {
+        "name": "main",
+        "image": BUSYBOX,
+        "command": ["sh", "-c", "echo patient Smith$((1 + 1))son; exit 3"],
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+    spec = {"containers": [container], "restartPolicy": "Never"}
+    node_cluster.request("POST", PODS, {"metadata": {"name": "scan"}, "spec": spec})
+    until(lambda: "Smith2son" in str(node_cluster.request("GET", f"{PODS}/scan")["status"]))
+    Check(node_cluster, "--observe", "0", "--record", str(tmp_path / "run.jsonl.zst"))
+    assert '"code":3' in (text := text_of(tmp_path / "run.jsonl.zst"))
+    assert "Smith2son" not in text

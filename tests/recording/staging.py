@@ -23,7 +23,7 @@ HEADER = {"format": MAGIC, "version": VERSION, "started": START}
 class Stage:
     def __init__(self, path: Path, context: str = "staged", start: float = START) -> None:
         self.path, self.at = path, start
-        self.recorder = Recorder(path, Header(MAGIC, VERSION, context, start))
+        self.recorder = Recorder(path, Header(MAGIC, VERSION, context, start), PROFILES)
         self.session = Session(context, "live", PROFILES, recorder=self.recorder, clock=lambda: self.at)
 
     def observe(self, *observations: Observation) -> None:

@@ -18,7 +18,7 @@ from tests.world import World
 class RecordedWorld(World):
     def __init__(self, path, context="test", selector=""):
         super().__init__()
-        self.recorder = Recorder(path, Header(MAGIC, VERSION, context, self.now, selector=selector))
+        self.recorder = Recorder(path, Header(MAGIC, VERSION, context, self.now, selector=selector), PROFILES)
         for source in self.session.state.sources.each():
             self.recorder.append(self.now, SourceStatus(source.name, source.state))
         self.session.recorder = self.recorder

@@ -61,7 +61,7 @@ def step(verb: str, nodes: tuple[str, ...], outcome: Outcome | None = None, text
 class Stage:
     def __init__(self, folder: Path, *objects: Observation, context: str = "prod", sources: tuple = SOURCES) -> None:
         self.path, self._now = folder / "run.jsonl.zst", START
-        self.recorder = Recorder(self.path, Header(MAGIC, VERSION, context, START))
+        self.recorder = Recorder(self.path, Header(MAGIC, VERSION, context, START), load_profiles())
         self.session = Session(context, "live", load_profiles(), recorder=self.recorder, clock=lambda: self._now)
         self.at(0, *objects, *(SourceStatus(name, "live") for name in sources))
 

@@ -1,0 +1,86 @@
+"""Keeping what a job wrote out of stored files. A job's output is its owner's, so only a known signature is kept."""
+
+import re
+
+import msgspec
+from msgspec.structs import replace
+
+from console.model.inspections import LogExcerpt, PodWarning
+from console.model.observations import ActionStep, Stored
+from console.model.workloads import Container, Pod
+from console.profiles import Profiles, links_of
+from console.recording.format import Entry, Snapshot
+
+_WRITTEN_BY_THE_NODE = ("StartError", "ContainerCannotRun", "ContainerStatusUnknown")
+"""The reasons for an exit whose message comes from the runtime or the kubelet, because the program never wrote one."""
+_QUOTING_THE_POD = ("Unhealthy", "ProbeWarning", "FailedPostStartHook", "FailedPreStopHook")
+"""The reasons of Events that quote the output of a probe or a hook."""
+_EXIT = re.compile(r"[\w-]+ exited with code -?\d+ \(\w*\)\.")
+
+
+def without_job_output(entry: Entry, profiles: Profiles) -> Entry:
+    match record := entry.record:
+        case Snapshot(objects):
+            return Entry(entry.at, Snapshot(tuple([_stored(each, profiles) for each in objects])))
+        case Pod() | LogExcerpt():
+            return Entry(entry.at, _stored(record, profiles))
+    return entry
+
+
+def without_quoted_job_output(entry: Entry, profiles: Profiles) -> Entry:
+    """For a recording of an earlier release, whose actions saved pods' termination messages as evidence."""
+    match step := entry.record:
+        case ActionStep(text="State of the pods"):
+            pods = (_stored(msgspec.json.decode(line, type=Pod), profiles) for line in step.lines)
+            return Entry(entry.at, replace(step, lines=tuple(msgspec.json.encode(pod).decode() for pod in pods)))
+        case ActionStep(text="Messages of failed pods"):
+            lines = (" ".join([_EXIT.split(line)[0].strip(), *_EXIT.findall(line)]) for line in step.lines)
+            return Entry(entry.at, replace(step, lines=tuple(lines)))
+    return without_job_output(entry, profiles)
+
+
+def signature(output: str, profiles: Profiles) -> str:
+    """The known error in a job's output, with only the words that its pattern spells out, and short numbers."""
+    signs = (sign for profile in profiles for sign in profile.log)
+    if found := next(filter(None, (re.search(sign.pattern, output) for sign in signs)), None):
+        spelled = found.re.pattern.lower()
+        return re.sub(r"\w+", lambda word: word[0] if _is_harmless(word[0], spelled) else "…", found[0])
+    return ""
+
+
+def _is_harmless(word: str, pattern: str) -> bool:
+    return word.lower() in pattern or (word.isdecimal() and len(word) <= 3)
+
+
+def _stored(thing: Stored, profiles: Profiles) -> Stored:
+    if isinstance(thing, Pod) and _has_last_words(thing) and not _is_platform(thing, profiles):
+        containers = tuple(_container(each, profiles) for each in thing.containers)
+        return replace(thing, containers=containers, held_by=thing.held_by and _container(thing.held_by, profiles))
+    if isinstance(thing, LogExcerpt) and not thing.container:  # only the Events were read, as for a job's pod
+        return replace(thing, warnings=tuple(_warning(each, profiles) for each in thing.warnings))
+    return thing
+
+
+def _has_last_words(pod: Pod) -> bool:
+    return any(each and (each.message or each.last_exit) for each in (pod.held_by, *pod.containers))
+
+
+def _is_platform(pod: Pod, profiles: Profiles) -> bool:
+    """Whether the pod is a device plugin or a link of a driver stack, whose errors are the evidence."""
+    return bool(pod.host or links_of(profiles, pod.name, pod.agent.labels if pod.agent else ()))
+
+
+def _container(container: Container, profiles: Profiles) -> Container:
+    ended, message = container.last_exit, container.message
+    if ended and ended.reason not in _WRITTEN_BY_THE_NODE:
+        ended = replace(ended, message=signature(ended.message, profiles))
+        if container.waiting == ended.reason:  # the container is terminated, so its own message is that of the exit
+            message = ended.message
+    if container.waiting == "PostStartHookError":
+        message = signature(message, profiles)
+    return replace(container, message=message, last_exit=ended)
+
+
+def _warning(warning: PodWarning, profiles: Profiles) -> PodWarning:
+    is_output = warning.reason in _QUOTING_THE_POD
+    return replace(warning, message=signature(warning.message, profiles)) if is_output else warning
