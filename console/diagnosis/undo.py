@@ -1,4 +1,4 @@
-"""When to offer a way back from a rollout: it can explain the finding, and the earlier release is known to have worked."""
+"""A way back is offered if a rollout can explain the finding, and the earlier release is known to have worked."""
 
 from collections.abc import Sequence
 from itertools import pairwise

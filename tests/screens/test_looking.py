@@ -196,7 +196,7 @@ async def test_a_click_on_faster_plays_faster(console, tmp_path):
 
 
 async def test_a_nodes_gpus_are_shown_recorded_replayed_and_in_the_postmortem(demo, console, tmp_path):
-    line = "0 GPU-6b1f02c4 no fault seen research/trainer"
+    line = "0 GPU-6b1f02c4 unhealthy research/trainer"
     async with demo("unhealthy", record=True, record_to=tmp_path / "run", size=(140, 50)) as user:
         await user.press("enter")
         await user.sees("LAST XID MEMORY ERRORS TEMP", line, "94 not collected 58 °C")

@@ -56,7 +56,8 @@ async def test_the_survey_stops_where_no_exporter_answers(world):
 async def test_a_fault_stays_when_its_exporter_stops_answering(world):
     pages = Pages(b'DCGM_FI_DEV_ROW_REMAP_FAILURE{gpu="0"} 1')
     reading = inspector.Inspector(world.session, pages)
-    for pages.page in (pages.page, None):
+    for page in (pages.page, None):
+        pages.page = page
         await reading.read_exporter("gpu-operator/nvidia-dcgm-exporter-node10")
         world.session.settle()
         assert world.alarm.code == "hardware-fault"
