@@ -12,7 +12,7 @@ from console.actions.fresh import read_heartbeat
 from console.actions.job import LOG_TIMEOUT, Job, Result, may_have_happened
 from console.actions.plan_inputs import PlanInputs
 from console.address import addressed
-from console.diagnosis.devices.plugins import main_container
+from console.diagnosis.health.containers import main_container
 from console.kube.api import KubeError, Refused
 from console.model.findings import Device
 from console.model.workloads import Pod

@@ -6,7 +6,7 @@ from shlex import join
 
 from msgspec.structs import replace
 
-from console.diagnosis.devices.plugins import keeps_crashing
+from console.diagnosis.health.containers import keeps_crashing
 from console.model import codes
 from console.model.findings import Finding, RecentChange
 from console.model.nodes import Node

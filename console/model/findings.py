@@ -2,11 +2,13 @@
 
 from typing import Literal
 
+from msgspec import field
 from msgspec.structs import replace
 
 from console.model.codes import Traits, traits_of
 from console.model.hardware import HardwareFault, PhysicalDevice
 from console.model.record import Record
+from console.text import count, in_quotes
 
 Severity = Literal["critical", "warning", "info"]
 Status = Literal["critical", "warning", "unknown", "settling", "healthy", "info"]
@@ -23,6 +25,11 @@ class Evidence(Record, frozen=True):
     at: float
     """When it happened or was seen. 0 for a fact that simply holds."""
     text: str
+    node: str = ""
+    """The node that the evidence is from. It is set only in a finding that several nodes share."""
+
+    def __str__(self) -> str:
+        return f"{self.node}: {self.text}" if self.node else self.text
 
 
 class Link(Record, frozen=True):
@@ -42,11 +49,58 @@ class Step(Record, frozen=True):
 
 
 class Cause(Record, frozen=True):
-    """The lowest broken thing, in its own words."""
+    """The error of the lowest broken object, in that object's own words."""
 
     object: str
-    """'Kind namespace/name'."""
+    """The object, as 'Kind namespace/name'."""
     text: str
+    lead: str = ""
+    """The words that introduce the quote, such as "The driver keeps crashing". A cause without them is not told."""
+    place: str = ""
+    """The pod and the container, where `lead` does not name them."""
+    meaning: str = ""
+    """What the error means, where a profile knows the error."""
+
+    @property
+    def sentence(self) -> str:
+        place = f" ({self.place})" if self.place else ""
+        return f"{self.lead}: {in_quotes(self.text)}{place}. {self.meaning}".strip() if self.lead else ""
+
+
+class Account(Record, frozen=True):
+    """What is wrong in one place, in parts. The texts are whole sentences."""
+
+    text: str = ""
+    """What is seen."""
+    cause: Cause | None = None
+    impact: tuple[str, ...] = ()
+    """What follows from the cause."""
+    notes: tuple[str, ...] = ()
+    """What else is known of the place."""
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, (self.text, self.cause.sentence if self.cause else "", *self.impact, *self.notes)))
+
+    def because(self, reason: "Account") -> "Account":
+        """The same account with a deeper reason in front. What was seen becomes the impact of that reason."""
+        seen = (self.text, self.cause.sentence if self.cause and reason.cause else "", *self.impact)
+        impact = (*reason.impact, *filter(None, seen))
+        return Account(reason.text, reason.cause or self.cause, impact, (*reason.notes, *self.notes))
+
+    def with_impact(self, sentence: str) -> "Account":
+        return replace(self, impact=(*self.impact, sentence)) if sentence else self
+
+    def with_note(self, sentence: str) -> "Account":
+        return replace(self, notes=(*self.notes, sentence)) if sentence else self
+
+
+class NodeDetail(Record, frozen=True):
+    """One node's share of a finding."""
+
+    node: str
+    severity: Severity
+    account: Account
+    advice: str
 
 
 class RecentChange(Record, frozen=True):
@@ -102,8 +156,13 @@ class Finding(Record, frozen=True, kw_only=True):
     """The code and the cause. It stays while the cause lasts, whatever the severity, the wording or the nodes."""
     code: str
     severity: Severity
-    summary: str
-    detail: str = ""
+    title: str = ""
+    """What is wrong, in words that are true of each of the nodes."""
+    account: Account = Account()
+    witness: str = field(default="", name="hardware_node")
+    """The node that `account`, `hardware` and `physical` describe."""
+    details: tuple[NodeDetail, ...] = ()
+    """What each of the first nodes shows. It is empty unless several nodes have each been judged."""
     advice: str = ""
     action: Remedy | None = None
     since: float = 0
@@ -118,9 +177,8 @@ class Finding(Record, frozen=True, kw_only=True):
     """The key of the pod whose log tells most."""
     container: str = ""
     """Which of that pod's containers, where that is known."""
-    cause: Cause | None = None
     shared: str = ""
-    """What its nodes have that no working node has. The detail ends with it."""
+    """What the finding's nodes have that no working node has, in a sentence."""
     log_read: bool = False
     """Logs are read for only a few nodes of each cause. Without this, the advice has not had the benefit of one."""
     workloads: tuple[Workload, ...] = ()
@@ -129,10 +187,26 @@ class Finding(Record, frozen=True, kw_only=True):
     """The pods that are known to hold an unhealthy device."""
     hardware: tuple[HardwareFault, ...] = ()
     physical: tuple[PhysicalDevice, ...] = ()
-    """These two are of `hardware_node`."""
-    hardware_node: str = ""
     changes: tuple[RecentChange, ...] = ()
-    """The newest first."""
+    """What changed just before the finding began, the newest change first."""
+    shown_summary: str = field(default="", name="summary")
+    shown_detail: str = field(default="", name="detail")
+    shown_cause: Cause | None = field(default=None, name="cause")
+    """These three are set only in a recording, whose format has the finding in the sentences that were shown."""
+
+    @property
+    def cause(self) -> Cause | None:
+        return self.account.cause
+
+    @property
+    def summary(self) -> str:
+        place = count(len(self.nodes), "node") if self.nodes[1:] else "".join(self.nodes)
+        return f"{self.title} on {place}" if place else self.title
+
+    @property
+    def detail(self) -> str:
+        witness = f"{self.witness}:" if self.details and str(self.account) else ""
+        return " ".join(filter(None, (witness, str(self.account), self.shared)))
 
     @property
     def traits(self) -> Traits:

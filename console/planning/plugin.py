@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from console.diagnosis.devices.choice import chosen_rows
-from console.diagnosis.devices.failure import current_run, signed_lines
-from console.diagnosis.devices.plugins import main_container
+from console.diagnosis.health.containers import main_container
+from console.diagnosis.health.quotes import current_run, signed_lines
 from console.model import codes
 from console.model.findings import Device
 from console.model.workloads import DaemonSet, Pod

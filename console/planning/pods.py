@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from console.diagnosis.health.jobs import tally_of
 from console.diagnosis.workloads.impact import GANGS, sized, workloads_of
 from console.model.workloads import JobKey
 from console.planning.drain import fates_when_chosen
@@ -84,4 +85,4 @@ def with_impact(tasks: Sequence[Task], state: State) -> tuple[Task, ...]:
 def migrations_on(state: State, node: str) -> tuple[str, ...]:
     """A virtual machine has a pod on two nodes only while it moves."""
     machines = {pod.job_key for pod in state.pods_on[node] if pod.job_key.kind == "VMI" and not pod.finished}
-    return tuple(str(job) for job in sorted(machines) if len(state.jobs.tally(job).nodes) > 1)
+    return tuple(str(job) for job in sorted(machines) if len(tally_of(state, job).nodes) > 1)

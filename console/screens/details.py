@@ -1,6 +1,5 @@
 """One node, and one finding, in full."""
 
-from msgspec.structs import replace
 from rich.console import Group, RenderableType
 
 from console.model.findings import Device, Finding
@@ -86,10 +85,8 @@ class FindingPage(Page, NodeKeys):
         desk, current = self.desk, self._current()
         self._finding = finding = current or self._finding
         key = f"{KEYS[finding.action]}." if current and finding.action and desk.can_write else ""
-        evidence = tuple(replace(each, text=desk.with_short_nodes(each.text)) for each in finding.evidence)
-        shortened = replace(finding, detail=desk.with_short_nodes(finding.detail), evidence=evidence)
         parts: list[RenderableType] = [
-            describe(desk.palette, shortened, self.session.now(), key),
+            describe(desk.palette, finding, self.session.now(), key, desk.with_short_nodes),
             *manual_steps(desk.palette, finding, self.session.address),
         ]
         return Group(*parts) if current else Group(desk.text(self._why_not_current()), *parts)

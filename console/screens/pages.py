@@ -12,7 +12,7 @@ from textual.containers import VerticalScroll
 from textual.widget import Widget
 from textual.widgets import RichLog, Static
 
-from console.diagnosis.devices.failure import sign_of
+from console.diagnosis.health.quotes import sign_of
 from console.errors import ConsoleError
 from console.model.inspections import LogExcerpt, LogHeading
 from console.model.workloads import Pod

@@ -5,6 +5,8 @@ from typing import ClassVar, Generic
 
 from textual.binding import Binding, BindingType
 
+from console.diagnosis.health.jobs import tally_of
+from console.diagnosis.health.pods import health_of
 from console.model.workloads import JobKey, Pod
 from console.report.details.pod import Reasons, Why, rank
 from console.report.shared.marks import MARKS, STALE, Cell, number
@@ -12,7 +14,6 @@ from console.screens.base import Hints
 from console.screens.details import FindingPage, NodePage
 from console.screens.listing import K, ListScreen
 from console.screens.node_keys import NodeKeys, Target
-from console.state.jobs import standing
 from console.text import age
 from console.theme import Role
 from console.widgets.columns import Column
@@ -106,7 +107,7 @@ class WorkloadsScreen(_Explained[JobKey]):
         )
 
     def amounts(self, key: JobKey) -> Mapping[str, float]:
-        tally = self.session.state.jobs.tally(key)
+        tally = tally_of(self.session.state, key)
         pods = tally.pods
         return {
             "RUN": pods["running"],
@@ -170,7 +171,7 @@ class PodsScreen(_Explained[str], NodeKeys):
         return (
             self.mark(key),
             Cell(pod.name),
-            Cell(standing(pod)),
+            Cell(health_of(pod).standing),
             Cell(self.desk.short_node(pod.node)),
             devices,
             Cell(age(amounts["AGE"]), "muted"),

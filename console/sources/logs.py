@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from console.compat import keep_old_names
-from console.diagnosis.devices.plugins import keeps_crashing, main_container, plugin_of
+from console.diagnosis.devices.plugins import plugin_of
 from console.diagnosis.elections.lost_election import ELECTION_LINE
-from console.diagnosis.log_lines import may_explain, message_of
+from console.diagnosis.health.containers import keeps_crashing, main_container
+from console.diagnosis.health.log_lines import may_explain, message_of
 from console.model.inspections import ContainerLog, LogExcerpt, PodWarning
 from console.model.workloads import Pod
 from console.profiles import NO_PROFILE, Profile, Profiles

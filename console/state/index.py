@@ -1,11 +1,12 @@
 """Objects grouped by something other than their key."""
 
 from collections.abc import Callable, Collection, Hashable, Iterable, KeysView
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from console.model.record import Object
 
 G = TypeVar("G", bound=Hashable)
+S = TypeVar("S")
 T = TypeVar("T", bound=Object)
 
 
@@ -13,6 +14,7 @@ class Index(Generic[G, T]):
     def __init__(self, groups_of: Callable[[T], Iterable[G]]) -> None:
         self._groups_of = groups_of
         self._members: dict[G, dict[str, T]] = {}
+        self._summaries: dict[G, Any] = {}
 
     def __getitem__(self, group: G) -> list[T]:
         """In the order of their keys, so that nothing depends on the order of arrival."""
@@ -27,6 +29,14 @@ class Index(Generic[G, T]):
 
     def size(self, group: G) -> int:
         return len(self._members.get(group, ()))
+
+    def summary(self, group: G, summarize: Callable[[list[T]], S]) -> S:
+        """The result of `summarize` is kept until a member of the group changes. An index has one such function."""
+        if group not in self._members:
+            return summarize([])
+        if group not in self._summaries:
+            self._summaries[group] = summarize(self[group])
+        return cast(S, self._summaries[group])
 
     def groups(self) -> KeysView[G]:
         return self._members.keys()
@@ -43,4 +53,6 @@ class Index(Generic[G, T]):
             for group in self._groups_of(new):
                 self._members.setdefault(group, {})[key] = new
                 touched.append(group)
+        for group in touched if self._summaries else ():
+            self._summaries.pop(group, None)
         return touched

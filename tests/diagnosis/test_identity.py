@@ -32,7 +32,7 @@ def test_a_finding_on_several_nodes_is_as_bad_as_the_worst_and_speaks_of_that_on
         world.node({GPU: counts}, name=f"node-{number}")
     assert (world.alarm.severity, len(world.alarm.nodes)) == ("critical", 4)
     assert world.alarm.detail == f"node-3: {world.row(GPU, 'node-3').verdict}"
-    assert any(each.text.startswith("node-3") for each in world.alarm.evidence)
+    assert any(each.node == "node-3" for each in world.alarm.evidence)
 
 
 def test_nodes_without_the_hardware_stay_out_of_the_alarm_about_their_plugin(world):

@@ -1,6 +1,6 @@
 import pytest
 
-from console.diagnosis.log_lines import LONGEST_QUOTE, explanation, message_of, shortened, time_of
+from console.diagnosis.health.log_lines import LONGEST_QUOTE, explanation, message_of, shortened, time_of
 from tests.world import NOW
 
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from console.diagnosis.devices.failure import sign_of
 from console.diagnosis.devices.resource_facts import ResourceFacts
+from console.diagnosis.health.quotes import sign_of
 from console.model import codes
-from console.model.findings import Cause, Evidence, Finding, Severity
+from console.model.findings import Account, Cause, Evidence, Finding, Severity
 from console.model.workloads import Pod
 from console.text import count
 
@@ -13,7 +13,7 @@ RECENT = 300
 READMISSION = 120
 
 
-class _Cause(NamedTuple):
+class _Refusal(NamedTuple):
     name: str
     text: str
     advice: str
@@ -24,41 +24,43 @@ class _Cause(NamedTuple):
 _NO_PLUGIN = "Fix the plugin first, or cordon the node so that no more pods are sent here."
 _FULL = "Look for pods that were placed without the scheduler, or that are slow to end."
 # By a fragment of the kubelet's message.
-_CAUSES = {
-    "maximum request size": _Cause(
+_REFUSALS = {
+    "maximum request size": _Refusal(
         "request-too-large",
         "a pod may ask for only one replica of a shared device",
         "Have the job ask for one. The node is fine.",
         "job",
     ),
-    "Topology locality": _Cause(
+    "Topology locality": _Refusal(
         "topology",
         "enough devices are free, but not on one NUMA node, which the scheduler cannot see",
         "Request fewer devices per pod, or cordon the node until some are freed. Until then, Failed pods pile up.",
     ),
-    "didn't have enough resource": _Cause("out-of", "they asked for more than was free", _FULL),
-    "GPU is lost": _Cause(
+    "didn't have enough resource": _Refusal("out-of", "they asked for more than was free", _FULL),
+    "GPU is lost": _Refusal(
         "device-lost", "one lost GPU makes the plugin fail for all", "Cordon, drain and reboot the node.", "node"
     ),
-    "no healthy devices present": _Cause("none-healthy", "the resource had no healthy device", _NO_PLUGIN),
-    "cannot allocate unregistered device": _Cause("unregistered", "the kubelet did not know the resource", _NO_PLUGIN),
-    "previously allocated devices are no longer healthy": _Cause(
+    "no healthy devices present": _Refusal("none-healthy", "the resource had no healthy device", _NO_PLUGIN),
+    "cannot allocate unregistered device": _Refusal(
+        "unregistered", "the kubelet did not know the resource", _NO_PLUGIN
+    ),
+    "previously allocated devices are no longer healthy": _Refusal(
         "held-unhealthy", "a device that the pod held was not healthy", _NO_PLUGIN
     ),
-    "requested number of devices unavailable": _Cause(
+    "requested number of devices unavailable": _Refusal(
         "none-free", "the scheduler and the kubelet disagree on how many are free", _FULL
     ),
-    "rpc failed": _Cause("plugin-error", "the plugin answers with errors", "Read the plugin's log, then restart it."),
-    "failed to write checkpoint file": _Cause(
+    "rpc failed": _Refusal("plugin-error", "the plugin answers with errors", "Read the plugin's log, then restart it."),
+    "failed to write checkpoint file": _Refusal(
         "checkpoint", "it cannot write its checkpoint file", "Check the node's disk, not its devices."
     ),
 }
-_UNKNOWN = _Cause("unknown", "it could not allocate their devices", "Read the pod's message.")
-_LEAKED = _CAUSES["requested number of devices unavailable"]._replace(
+_UNKNOWN = _Refusal("unknown", "it could not allocate their devices", "Read the pod's message.")
+_LEAKED = _REFUSALS["requested number of devices unavailable"]._replace(
     advice="The kubelet still counts devices as in use by pods that are gone, as after a forced deletion. "
     "Drain the node, and then restart the kubelet."
 )
-_KUBELET_RESTART = _Cause(
+_KUBELET_RESTART = _Refusal(
     "kubelet-restart",
     "it restarted and admitted its pods again before the plugin was back",
     "This is not a hardware fault. Recreate the pods. Another kubelet restart can kill more of them.",
@@ -78,18 +80,18 @@ def admission_failures(subject: ResourceFacts) -> Finding | None:
         repaired = bool(subject.allocatable) and subject.started > latest.failed_at
         cause, ongoing = _cause_of(latest, subject), not repaired and subject.now.before(latest.failed_at + RECENT)
     severity: Severity = "warning" if ongoing else "info"
+    text = f"The kubelet refused {count(len(refused), 'pod')}, because {cause.text}."
     return Finding(
         id=f"{codes.ADMISSION_FAILURES}/{cause.name}",
         code=codes.ADMISSION_FAILURES,
         severity=severity,
-        summary=f"The kubelet {'is refusing' if ongoing else 'earlier refused'} pods that ask for devices",
-        detail=f"The kubelet refused {count(len(refused), 'pod')}, because {cause.text}.{_whose(refused, cause)}",
+        title=f"The kubelet {'is refusing' if ongoing else 'earlier refused'} pods that ask for devices",
+        account=Account(text, Cause(f"Pod {latest.key}", latest.message)).with_note(_whose(refused, cause)),
         advice=cause.advice if ongoing else "The refusals have stopped. You can delete the Failed pods.",
         action="cordon" if ongoing and (not subject.allocatable or _is_the_nodes(refused, cause)) else None,
         since=min(pod.failed_at for pod in refused),
         nodes=(subject.node.name,),
         resources=(subject.resource,),
-        cause=Cause(f"Pod {latest.key}", latest.message),
         starved=tuple(pod.key for pod in refused),
         evidence=(Evidence("pods", latest.failed_at, f"{latest.key}: {latest.message}"),),
     )
@@ -101,8 +103,8 @@ def _by_kubelet_restart(pod: Pod, started: float) -> bool:
     return was_there and pod.failed_at < started + READMISSION
 
 
-def _cause_of(pod: Pod, subject: ResourceFacts) -> _Cause:
-    cause = next((cause for fragment, cause in _CAUSES.items() if fragment in pod.message), _UNKNOWN)
+def _cause_of(pod: Pod, subject: ResourceFacts) -> _Refusal:
+    cause = next((cause for fragment, cause in _REFUSALS.items() if fragment in pod.message), _UNKNOWN)
     if cause.name in ("plugin-error", _UNKNOWN.name) and (sign := sign_of(pod.message, subject.family)) and sign.advice:
         text = f"{cause.text}. {sign.meaning.removesuffix('.')}"
         return cause._replace(text=text, advice=sign.advice, at_fault=sign.at_fault)
@@ -110,14 +112,14 @@ def _cause_of(pod: Pod, subject: ResourceFacts) -> _Cause:
     return _LEAKED if cause.name == _LEAKED.name and free >= subject.amount([pod]) else cause
 
 
-def _is_the_nodes(refused: list[Pod], cause: _Cause) -> bool:
+def _is_the_nodes(refused: list[Pod], cause: _Refusal) -> bool:
     return cause.at_fault == "node" if cause.at_fault else len({pod.job_key for pod in refused}) > 1
 
 
-def _whose(refused: list[Pod], cause: _Cause) -> str:
+def _whose(refused: list[Pod], cause: _Refusal) -> str:
     if cause.at_fault:
-        return " The job is at fault, not the node." if cause.at_fault == "job" else ""
-    return " The node is at fault: it refused the pods of several jobs." if _is_the_nodes(refused, cause) else ""
+        return "The job is at fault, not the node." if cause.at_fault == "job" else ""
+    return "The node is at fault: it refused the pods of several jobs." if _is_the_nodes(refused, cause) else ""
 
 
 def _is_about(pod: Pod, resource: str) -> bool:

@@ -33,10 +33,6 @@ Address = tuple[str, str]
 """A pool, and a device in it."""
 
 
-def dra_rows(site: NodeFacts) -> list[Device]:
-    return [driver.row(driver.judge()) for driver in dra_drivers(site)]
-
-
 def dra_drivers(site: NodeFacts) -> list["DriverFacts"]:
     """Those that the node has, had or should have."""
     has_plugins = any(plugin.dra for plugin in (*site.plugin_pods, *site.absent))
@@ -81,7 +77,7 @@ def _unpublished(
 
 def _is_suspect(site: NodeFacts, driver: str, plugin: Plugin, lacking: list[str]) -> bool:
     facts = DriverFacts(site, driver, (plugin,))
-    crashes = facts.container and facts.condition and facts.condition.phase == "failing"
+    crashes = facts.container and facts.health and facts.health.standing == "failing"
     return bool(crashes) or (driver in lacking and likeness(driver, plugin.name) > 0 and facts.outlived_kubelet)
 
 
@@ -182,7 +178,7 @@ class DriverFacts(ResourceFacts):
             reasons.append(
                 Evidence("resourceslices", self.drop[1], f"The driver published {count(self.drop[0], 'device')}.")
             )
-        elif self.resource in self.state.slices_by and not self.slices and (self.failure or self.outlived_kubelet):
+        elif self.resource in self.state.slices_by and not self.slices and (self.symptom or self.outlived_kubelet):
             reasons.append(Evidence("resourceslices", 0, "The driver publishes devices on other nodes."))
         return reasons
 
@@ -190,12 +186,12 @@ class DriverFacts(ResourceFacts):
         return not_ready(self) or self._judge_pod() or self._judge_slices()
 
     def _judge_pod(self) -> Verdict | None:
-        failure = self.failure
-        lasting = bool(failure and failure.lasting)
+        symptom = self.symptom
+        lasting = bool(symptom and symptom.lasting)
         if not (lasting or self.claimed) and (wait := self._is_new()):
             return self._waiting(f"{wait} Waiting for the DRA driver to publish.")
-        failing = self.condition is not None and self.condition.phase == "failing"
-        if failing or lasting or (failure and (self.started or not self._is_settling())):
+        is_late = symptom is not None and symptom.kind != "end" and not self._is_settling()
+        if self.is_failing or lasting or is_late:
             # Slices outlive their driver, and no pod can use the devices in them.
             verdict = plugin_down(self, self._reasons)
             return replace(verdict, status="critical", registration="not-registered") if verdict.alarming else verdict
@@ -261,11 +257,11 @@ class DriverFacts(ResourceFacts):
         return ""
 
     def _is_settling(self) -> bool:
-        start, now, condition = self.site.kubelet_start, self.now, self.condition
-        grace = POD_START_GRACE if condition and condition.phase == "starting" else PLUGIN_GRACE
+        start, now, health = self.site.kubelet_start, self.now, self.health
+        grace = POD_START_GRACE if health and health.standing == "starting" else PLUGIN_GRACE
         return (
             (start is not None and now.before(start.at + REPUBLISH_GRACE))
-            or (condition is not None and now.before(condition.since + grace))
+            or (health is not None and now.before(health.since + grace))
             or (
                 len(self.history) > 1
                 and now.before(self.history[-1].at + (DROP_GRACE if self.slices else REPUBLISH_GRACE))
@@ -284,8 +280,8 @@ class DriverFacts(ResourceFacts):
             f"{bad} of {count(self.capacity or 0, 'device')} cannot be used. {evidence[0].text}",
             self.registration,
             code=codes.DEVICES_UNHEALTHY,
-            cause=self.resource,
-            summary=f"{self.resource} has unhealthy devices",
+            identity=self.resource,
+            title=f"{self.resource} has unhealthy devices",
             brief=f"{bad} unhealthy",
             advice="Read the driver's log and check the hardware, or find the DeviceTaintRule.",
             action="cordon",
@@ -301,8 +297,8 @@ class DriverFacts(ResourceFacts):
             f"{self.name} is Running but not registered with the kubelet, so no claim can be prepared on this node.",
             "not-registered",
             code=codes.PLUGIN_NOT_REGISTERED,
-            cause=self.plugin_id,
-            summary=f"{self.name} is not registered with the kubelet",
+            identity=self.plugin_id,
+            title=f"{self.name} is not registered with the kubelet",
             brief="driver not registered",
             advice="Restart the driver's pod. If that fails, check that it mounts the kubelet's plugins_registry.",
             action="restart" if self.pod else None,
@@ -329,8 +325,8 @@ class DriverFacts(ResourceFacts):
             lack,
             self.registration,
             code=codes.DEVICES_UNDISCOVERED if found_none else codes.DEVICES_LOST,
-            cause=self.resource,
-            summary=f"{self.resource} {'has found no devices' if found_none else 'has lost devices'}",
+            identity=self.resource,
+            title=f"{self.resource} {'has found no devices' if found_none else 'has lost devices'}",
             brief="driver found no devices" if found_none else "devices vanished",
             advice=advice,
             action=None if self.pod is None else "cordon" if self.capacity else "restart",

@@ -146,7 +146,7 @@ def plausible(subject: ResourceFacts) -> list[Evidence]:
     daemonset = subject.daemonset
     placed = daemonset and daemonset.placement.targeted and not daemonset.placement.obstacle(node)
     # A plugin that lists zero where there is no hardware does not fail for the lack of it.
-    if placed and (not subject.profile.lands_anywhere or (subject.lists_zero_anywhere and subject.failure)):
+    if placed and (not subject.profile.lands_anywhere or (subject.lists_zero_anywhere and subject.symptom)):
         evidence.append(Evidence("daemonsets", 0, f"The DaemonSet of {subject.name} selects this node by label."))
     # A plugin that lands on every node has no key on those that never had devices, and no pod waits for those.
     is_a_queue = subject.lists_zero_anywhere and subject.resource in state.census.offered
@@ -163,8 +163,8 @@ def _is_configured_only_here(subject: ResourceFacts) -> bool:
 
 def _without_labels(subject: ResourceFacts) -> list[Evidence]:
     """On bare metal, often nothing says which nodes have the hardware."""
-    state, failure = subject.state, subject.failure
-    signs = [failure.sign] if failure else [sign for sign, _ in subject.signs]
+    state, symptom = subject.state, subject.symptom
+    signs = [symptom.sign] if symptom else [sign for sign, _ in subject.signs]
     if any(sign and sign.proves_hardware for sign in signs):
         return [Evidence("log", 0, "Only a node with the hardware or its driver has this error.")]
     if subject.pod is None or not may_be_anywhere(state, subject.family, subject.node, subject.resource):
@@ -173,6 +173,6 @@ def _without_labels(subject: ResourceFacts) -> list[Evidence]:
     if waiting_since is not None and not subject.now.before(waiting_since + LONG_WAIT):
         return [Evidence("pods", waiting_since, f"Pods wait for {subject.resource}, and no node offers it.")]
     daemonset = subject.daemonset
-    if failure and failure.lasting and daemonset and not daemonset.ready:
+    if symptom and symptom.lasting and daemonset and not daemonset.ready:
         return [Evidence("daemonsets", 0, f"{subject.name} runs on no node at all.")]
     return []

@@ -8,9 +8,9 @@ from console.diagnosis.devices.health import EXPORTER, PLUGINS_LOG, hardware_fau
 from console.diagnosis.devices.physical import is_same, physical_devices_of
 from console.diagnosis.devices.resource_facts import ResourceFacts
 from console.diagnosis.devices.verdict import Verdict
-from console.diagnosis.log_lines import shortened
+from console.diagnosis.health.log_lines import shortened
 from console.model import codes
-from console.model.findings import Cause, Evidence, Remedy
+from console.model.findings import Account, Cause, Evidence, Remedy
 from console.model.hardware import HardwareFault, PhysicalDevice, Repair, name_of
 from console.model.nodes import NodeCondition
 from console.model.workloads import Pod
@@ -42,60 +42,54 @@ def with_hardware(subject: ResourceFacts, verdict: Verdict) -> Verdict:
     evidence = [Evidence(each.source, each.at, each.text) for each in faults[:6] if each.source != PLUGINS_LOG]
     verdict = replace(verdict, hardware=tuple(faults[:8]), evidence=[*evidence, *verdict.evidence])
     if worst.kind != "fault":
-        return _with_a_remark(verdict, faults)
+        return _with_a_remark(subject, verdict, faults)
     devices = [each for each in verdict.physical if each.health == "faulty"]
-    told = f"{_told(worst, devices, verdict)}{_others(faults)} {_holders(subject, devices)}".strip()
+    told = (
+        _account(subject, worst, devices, verdict).with_impact(_others(faults)).with_impact(_holders(subject, devices))
+    )
     verdict = replace(
         verdict,
         bad_holders=tuple(dict.fromkeys((*verdict.bad_holders, *(pod for each in devices for pod in each.holders)))),
     )
     if verdict.code in _SHOWN_BY_COUNTS:
         advice = REPAIRS[worst.repair] if worst.repair != "unknown" else verdict.advice
-        return replace(
-            verdict, text=f"{told} {verdict.text}", advice=advice, action=_action(subject), brief=_brief(worst, devices)
-        )
+        return replace(verdict.because(told), advice=advice, action=_action(subject), brief=_brief(worst, devices))
     # A driver that is down makes an agent complain too, and is then the better lead. So is any fault beside a mild Xid.
     is_grave = worst.xid and worst.repair not in ("none", "application")
     if verdict.alarming and not is_grave and verdict.code != codes.MAINTENANCE_STUCK:
-        return replace(verdict, text=f"{verdict.text} {told}")
+        return verdict.with_note(str(told))
     return replace(_hardware_fault(subject, verdict, worst, told), brief=_brief(worst, devices))
 
 
 def _with_unjudged(verdict: Verdict, alert: NodeCondition) -> Verdict:
     words = in_quotes(shortened(alert.message))
-    said = f"The condition {alert.type}={alert.status}, which no profile knows, says: {words}."
-    verdict = replace(verdict, text=f"{verdict.text} {said}")
-    return (
-        replace(verdict, status="unknown", brief="health unknown", lacks_data=True)
-        if verdict.status == "healthy"
-        else verdict
-    )
+    return _in_doubt(verdict, f"The condition {alert.type}={alert.status}, which no profile knows, says: {words}.")
 
 
-def _hardware_fault(subject: ResourceFacts, above: Verdict, fault: HardwareFault, told: str) -> Verdict:
+def _hardware_fault(subject: ResourceFacts, above: Verdict, fault: HardwareFault, told: Account) -> Verdict:
     work = above.maintenance
     is_in_hand = work is not None and above.code != codes.MAINTENANCE_STUCK
     still = (
-        f" All {subject.allocatable} {subject.resource} are still allocatable."
+        f"All {subject.allocatable} {subject.resource} are still allocatable."
         if subject.allocatable and subject.allocatable == subject.capacity
         else ""
     )
-    repairing = f" {work.actor} has marked the node ({work.state})." if work else ""
+    repairing = f"{work.actor} has marked the node ({work.state})." if work else ""
     # A repair is in vain if the driver would not come up after it, so that error stays in sight.
     is_driver_down = above.code == codes.DRIVER_STACK_DOWN
+    told = told.with_impact("" if is_driver_down else still).with_note(repairing)
     return replace(
-        above,
+        above.telling(told.with_note(f"Also: {above.account}" if is_driver_down else "")),
         status="warning" if subject.allocatable else "critical",
-        text=f"{told}{repairing} Also: {above.text}" if is_driver_down else f"{told}{still}{repairing}",
         code=codes.HARDWARE_FAULT,
-        cause=fault.name,
-        summary=f"Xid {fault.xid} is reported" if fault.xid else f"{fault.source} reports a hardware fault",
+        identity=fault.name,
+        title=f"Xid {fault.xid} is reported" if fault.xid else f"{fault.source} reports a hardware fault",
         advice=f"Let {work.actor} finish. If it does not: {REPAIRS[fault.repair]}"
         if work and is_in_hand
         else REPAIRS[fault.repair],
         action=None if is_in_hand else _action(subject),
         since=fault.at if fault.source != EXPORTER else 0,
-        said=Cause(f"Node {subject.node.name}", fault.text),
+        cause=told.cause or Cause(f"Node {subject.node.name}", fault.text),
         reads=above.reads if is_driver_down else (),
         container=above.container if is_driver_down else "",
     )
@@ -113,37 +107,41 @@ def _action(subject: ResourceFacts) -> Remedy | None:
     return "cordon" if not subject.node.cordoned else "drain" if subject.holders else None
 
 
-def _with_a_remark(verdict: Verdict, faults: Sequence[HardwareFault]) -> Verdict:
+def _with_a_remark(subject: ResourceFacts, verdict: Verdict, faults: Sequence[HardwareFault]) -> Verdict:
     if doubt := next((each for each in faults if each.kind in ("blind", "old")), None):
         why = "cannot check the GPUs" if doubt.kind == "blind" else "reported a fault before the last boot"
-        text = f"{verdict.text} {doubt.source} {why}: {in_quotes(doubt.text)}."
-        if verdict.status == "healthy":
-            return replace(verdict, text=text, status="unknown", brief="health unknown", lacks_data=True)
-        return replace(verdict, text=text)
+        return _in_doubt(verdict, f"{doubt.source} {why}: {in_quotes(doubt.text)}.")
     fault = faults[0]
     if not fault.xid or fault.repair == "unknown":
-        return replace(verdict, text=f"{verdict.text} {fault.source} notes: {in_quotes(fault.text)}.")
-    told = _told(fault, (), verdict)
+        return verdict.with_note(f"{fault.source} notes: {in_quotes(fault.text)}.")
+    told = _account(subject, fault, (), verdict)
     if verdict.code != codes.DEVICES_UNHEALTHY:
-        return replace(verdict, text=f"{verdict.text} {told} {REPAIRS[fault.repair]}")
+        return verdict.with_note(f"{told} {REPAIRS[fault.repair]}")
     advice = f"{REPAIRS[fault.repair]} The plugin keeps the device unhealthy until it restarts."
-    return replace(verdict, text=f"{told} {verdict.text}", advice=advice, brief=f"Xid {fault.xid}: {verdict.brief}")
+    return replace(verdict.because(told), advice=advice, brief=f"Xid {fault.xid}: {verdict.brief}")
 
 
-def _told(fault: HardwareFault, devices: Sequence[PhysicalDevice], verdict: Verdict) -> str:
+def _in_doubt(verdict: Verdict, why: str) -> Verdict:
+    if verdict.status == "healthy":
+        verdict = replace(verdict, status="unknown", brief="health unknown", lacks_data=True)
+    return verdict.with_note(why)
+
+
+def _account(
+    subject: ResourceFacts, fault: HardwareFault, devices: Sequence[PhysicalDevice], verdict: Verdict
+) -> Account:
     device = name_of(next((each.reading for each in devices if is_same(each.reading, fault)), fault))
     what = f"Xid {fault.xid}" if fault.xid else "A fault"
     meaning = f": {fault.meaning[0].lower()}{fault.meaning[1:]}" if fault.meaning else ""
+    text = f"{what}{f' on {device}' if device else ''}{meaning}." if fault.xid or device or meaning else ""
     # A line of the plugin's log, or a DRA taint, is quoted by the verdict already.
-    is_quoted = fault.text.removesuffix(".") in verdict.text
-    said = "" if is_quoted else f" {fault.source} says: {in_quotes(fault.text)}."
-    lead = f"{what}{f' on {device}' if device else ''}{meaning}." if fault.xid or device or meaning else ""
-    return f"{lead}{said}".strip()
+    is_quoted = fault.text.removesuffix(".") in str(verdict.account)
+    return Account(text, None if is_quoted else Cause(f"Node {subject.node.name}", fault.text, f"{fault.source} says"))
 
 
 def _others(faults: Sequence[HardwareFault]) -> str:
     names = dict.fromkeys(f"Xid {each.xid}" if each.xid else each.name for each in faults if each.kind == "fault")
-    return f" Also reported: {listing(list(names)[1:])}." if len(names) > 1 else ""
+    return f"Also reported: {listing(list(names)[1:])}." if len(names) > 1 else ""
 
 
 def _holders(subject: ResourceFacts, devices: Sequence[PhysicalDevice]) -> str:

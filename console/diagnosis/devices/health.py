@@ -8,7 +8,7 @@ from typing import get_args
 from msgspec.structs import replace
 
 from console.diagnosis.devices.resource_facts import ResourceFacts
-from console.diagnosis.log_lines import message_of, shortened, time_of
+from console.diagnosis.health.log_lines import message_of, shortened, time_of
 from console.model.hardware import ExporterReport, HardwareFault, Repair
 from console.model.nodes import Event, Node, NodeCondition
 from console.profiles import HealthSign, KnownFault, Profiles, like

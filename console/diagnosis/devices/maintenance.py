@@ -5,16 +5,16 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from console.diagnosis.devices.failure import Quote, log_of, quoted, signed_lines
 from console.diagnosis.devices.marks import Mark
 from console.diagnosis.devices.resource_facts import ResourceFacts
 from console.diagnosis.devices.stack import Stack
 from console.diagnosis.devices.verdict import Verdict
-from console.diagnosis.log_lines import explanation, is_error, time_of
+from console.diagnosis.health.log_lines import explanation, is_error, time_of
+from console.diagnosis.health.quotes import Quote, log_of, quoted, signed_lines
 from console.model import codes
-from console.model.findings import Cause, Evidence, Maintenance
+from console.model.findings import Evidence, Maintenance
 from console.model.workloads import Pod
-from console.text import duration, in_quotes, listing, timestamp
+from console.text import duration, listing, timestamp
 
 
 class WorkUnderWay:
@@ -113,8 +113,8 @@ class WorkUnderWay:
             "info",
             f"{self.sentence} Missing devices are normal meanwhile.{undated}",
             code=codes.MAINTENANCE,
-            cause=self._id,
-            summary=f"{work.actor} is {work.doing}",
+            identity=self._id,
+            title=f"{work.actor} is {work.doing}",
             advice=advice + limit,
             brief=f"{self._actor}: {work.doing}",
             since=self.since,
@@ -128,38 +128,30 @@ class WorkUnderWay:
             "warning" if self._subject.allocatable else "critical",
             f"{self.sentence}{overdue}",
             code=codes.MAINTENANCE_STUCK,
-            cause=self._id,
-            summary=f"{work.actor} {'failed while' if work.failed else 'is stuck'} {work.doing}",
+            identity=self._id,
+            title=f"{work.actor} {'failed while' if work.failed else 'is stuck'} {work.doing}",
             advice=work.advice or f"Find out why {self._actor} has not finished {work.doing}.",
             brief=f"{self._actor} {'failed' if work.failed else 'is stuck'}",
             evidence=[Evidence("nodes", mark.at, f"The node has {mark}.") for mark in self._marks],
             since=self.since,
             reads=(self.worker,) if self.worker else (),
         )
-        if not (fault and fault.failure) or work.expect == "removal":
+        if not (fault and fault.symptom) or work.expect == "removal":
             return self._with_its_error(verdict)
-        failure = fault.failure
-        return replace(
-            verdict,
-            text=f"{verdict.text} {failure.told(fault.link.title)}",
-            advice=f"{fault.advice} {work.advice}".strip() if work.failed else fault.advice,
-            evidence=[*verdict.evidence, *failure.evidence],
-            said=failure.cause,
-            reads=(failure.pod,),
-            container=failure.container_name,
-        )
+        account = fault.symptom.account(fault.link.title)
+        account = replace(account, text=f"{verdict.text} {account.text}".strip())
+        advice = f"{fault.advice} {work.advice}".strip() if work.failed else fault.advice
+        return replace(verdict.blaming(fault.symptom, account), advice=advice)
 
     def _with_its_error(self, verdict: Verdict) -> Verdict:
         quote, origin = self._error()
         if quote is None:
             return verdict
-        meaning, advice = (quote.sign.meaning, quote.sign.advice) if quote.sign else ("", "")
         return replace(
             verdict,
-            text=f"{verdict.text} {origin} says: {in_quotes(quote.text)}. {meaning}".strip(),
-            advice=advice or verdict.advice,
+            cause=quote.cause(origin, f"{origin} says"),
+            advice=(quote.sign and quote.sign.advice) or verdict.advice,
             evidence=[*verdict.evidence, quote.evidence],
-            said=Cause(origin, quote.text),
         )
 
     def _error(self) -> tuple[Quote | None, str]:

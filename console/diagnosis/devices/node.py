@@ -3,12 +3,12 @@
 from console.diagnosis.conclusions import Conclusions, Question
 from console.diagnosis.devices.admission import admission_failures
 from console.diagnosis.devices.dra import dra_drivers
-from console.diagnosis.devices.failure import log_of
 from console.diagnosis.devices.node_facts import NodeFacts
 from console.diagnosis.devices.resource_facts import ResourceFacts
 from console.diagnosis.devices.rules import judge
 from console.diagnosis.devices.unusable import NO_BLAMES, Blames, unless_pods_fail
 from console.diagnosis.devices.verdict import Verdict, row
+from console.diagnosis.health.quotes import log_of
 from console.diagnosis.now import Now
 from console.model.findings import Device, Finding
 from console.model.hardware import ExporterReport
@@ -91,4 +91,4 @@ def _is_read(subject: ResourceFacts, pod: Pod, verdict: Verdict) -> bool:
     if pod is subject.pod and subject.started:
         return log.at >= max([subject.started, *(change.at for change in subject.config_changes)])
     # A pod that hangs, or has not said why yet, may say more later.
-    return subject.now.before(log.at + (READ_AGAIN if verdict.said else READ_AGAIN_SOON))
+    return subject.now.before(log.at + (READ_AGAIN if verdict.cause else READ_AGAIN_SOON))

@@ -2,15 +2,15 @@
 
 from msgspec.structs import replace
 
-from console.diagnosis.devices.failure import sign_of
 from console.diagnosis.devices.resource_facts import ResourceFacts
 from console.diagnosis.devices.verdict import NO_HARDWARE, Verdict
-from console.diagnosis.log_lines import shortened
+from console.diagnosis.health.log_lines import shortened
+from console.diagnosis.health.quotes import sign_of
 from console.model import codes
-from console.model.findings import Cause, Evidence
+from console.model.findings import Account, Cause, Evidence
 from console.model.workloads import DaemonSet
 from console.profiles import like
-from console.text import in_quotes, listing
+from console.text import listing
 
 MANY_CRASHES = 6
 """Their back-offs add up to five minutes."""
@@ -18,36 +18,30 @@ TOO_SHORT_TO_SERVE = 10
 
 
 def plugin_down(subject: ResourceFacts, reasons: list[Evidence]) -> Verdict:
-    pod, failure = subject.pod, subject.failure
+    pod, symptom = subject.pod, subject.symptom
     assert pod
-    if failure is None:
-        state, stage, text = "is stuck Terminating", "terminating", f"{pod.name} is stuck Terminating."
-        advice = "Look at the kubelet and the container runtime on the node."
-    else:
-        state, text = failure.state, failure.told(pod.name)
-        advice = failure.advice(subject.profile.driver_advice if failure.kind == "init" else "")
-        stage = "init" if pod.held_by and failure.kind == "crash" else failure.kind
-    unexpected = "" if reasons else f" {NO_HARDWARE}"
-    return Verdict(
+    assert symptom
+    advice = symptom.advice(subject.profile.driver_advice if symptom.kind == "init" else "")
+    stage = "terminating" if pod.deleted else "init" if pod.held_by and symptom.kind == "crash" else symptom.kind
+    verdict = Verdict(
         "info" if not reasons else "warning" if subject.allocatable else "critical",
-        text + unexpected,
+        "",
         "unknown" if subject.allocatable else "not-registered",
         "stale" if stage == "crash" and subject.capacity else "unknown",
         code=codes.PLUGIN_DOWN,
-        cause=f"{subject.plugin_id}/{stage if reasons else 'no-hardware'}",
-        summary=f"{subject.name} {state}",
-        brief=f"plugin {failure.brief if failure else 'stuck Terminating'}" if reasons else "no sign of hardware",
+        identity=f"{subject.plugin_id}/{stage if reasons else 'no-hardware'}",
+        title=f"{subject.name} {symptom.state}",
+        brief=f"plugin {symptom.brief}" if reasons else "no sign of hardware",
         advice=advice if reasons else f"Keep the plugin off this node, unless it has such devices. {advice}",
-        evidence=[*(failure.evidence if failure else subject.pod_evidence()), *reasons],
-        said=failure.cause if failure else None,
-        since=failure.since if failure else 0,
-        container=failure.container_name if failure else "",
+        evidence=reasons,
+        since=symptom.since,
     )
+    return verdict.blaming(symptom, symptom.account(pod.name).with_note("" if reasons else NO_HARDWARE))
 
 
 def redundant(subject: ResourceFacts) -> Verdict | None:
     """The kubelet withdraws the devices of a plugin that has died. If they stay, something else serves them."""
-    container = subject.failure.container if subject.failure else None
+    container = subject.symptom.container if subject.symptom else None
     if container is None or container.restarts < MANY_CRASHES or (ended := container.last_exit) is None:
         return None
     never_fell = all(each.allocatable == subject.capacity for each in subject.history)
@@ -55,30 +49,29 @@ def redundant(subject: ResourceFacts) -> Verdict | None:
         return None
     verdict = plugin_down(subject, [Evidence("nodes", 0, "The devices stay allocatable while the pod is down.")])
     return replace(
-        verdict,
+        verdict.with_note(f"All {subject.resource} stay allocatable, so something else serves them."),
         status="info",
-        text=f"{verdict.text} All {subject.resource} stay allocatable, so something else serves them.",
         socket="unknown",
-        cause=f"{subject.plugin_id}/redundant",
+        identity=f"{subject.plugin_id}/redundant",
         brief="served by another plugin",
         advice="If the node's image has a plugin of its own, keep the DaemonSet off this node.",
     )
 
 
-def why_absent(subject: ResourceFacts, daemonset: DaemonSet) -> tuple[str, str, Cause | None]:
-    """What keeps a DaemonSet's pod off the node, what to do, and the error if there is one."""
+def why_absent(subject: ResourceFacts, daemonset: DaemonSet) -> tuple[Account, str]:
+    """What keeps a DaemonSet's pod off the node, and the advice for that."""
     node, name = subject.node, f"DaemonSet {daemonset.key}"
     if daemonset.deleted:
-        return f"{name} is being deleted.", "Install the DaemonSet again.", None
+        return Account(f"{name} is being deleted."), "Install the DaemonSet again."
     if obstacle := daemonset.placement.obstacle(node):
-        return f"{name} does not schedule a pod on this node: {obstacle}.", _way_in(subject, daemonset), None
+        return Account(f"{name} does not schedule a pod on this node: {obstacle}."), _way_in(subject, daemonset)
     if events := subject.state.events_about[name]:
         error = shortened(max(events, key=lambda event: event.at).message)
         sign = sign_of(error, subject.family)
         advice = sign.advice if sign and sign.advice else "Fix the quota, policy or webhook that refuses the pod."
-        return f"{name} cannot create the pod: {in_quotes(error)}.", advice, Cause(name, error)
+        return Account(cause=Cause(name, error, f"{name} cannot create the pod")), advice
     advice = "Check that the controller-manager is running and renewing its Lease."
-    return f"{name} selects this node but has created no pod.", advice, None
+    return Account(f"{name} selects this node but has created no pod."), advice
 
 
 def _way_in(subject: ResourceFacts, daemonset: DaemonSet) -> str:
@@ -95,9 +88,10 @@ def _way_in(subject: ResourceFacts, daemonset: DaemonSet) -> str:
 
 
 def plugin_missing(subject: ResourceFacts, reasons: list[Evidence]) -> Verdict:
-    daemonset, said, kind = subject.daemonset, None, ""
+    daemonset, cause, kind = subject.daemonset, None, ""
     if daemonset:
-        why, advice, said = why_absent(subject, daemonset)
+        absence, advice = why_absent(subject, daemonset)
+        why, cause = absence.text, absence.cause
         kind = "" if not daemonset.placement.obstacle(subject.node) else "/taint" if subject.is_placed else "/labels"
     elif not subject.state.sources.covers("daemonsets"):
         why = "DaemonSets cannot be read. Either none schedules the plugin here, or it runs as a host service."
@@ -110,15 +104,15 @@ def plugin_missing(subject: ResourceFacts, reasons: list[Evidence]) -> Verdict:
         advice = "Install the plugin, or check its service on the node."
     return Verdict(
         "critical",
-        f"The node has no plugin pod for {subject.resource}. {why}",
+        f"The node has no plugin pod for {subject.resource}. {why}".strip(),
         "not-registered" if daemonset or not subject.capacity else "unknown",
         code=codes.PLUGIN_MISSING,
-        cause=subject.plugin_id + kind,
+        identity=subject.plugin_id + kind,
         brief="no plugin pod",
-        summary=f"{subject.name} has no pod" if subject.plugin else f"No plugin serves {subject.resource}",
+        title=f"{subject.name} has no pod" if subject.plugin else f"No plugin serves {subject.resource}",
         advice=advice,
-        evidence=[*reasons, *([Evidence("daemonset-events", 0, said.text)] if said else [])],
-        said=said,
+        evidence=[*reasons, *([Evidence("daemonset-events", 0, cause.text)] if cause else [])],
+        cause=cause,
     )
 
 
@@ -141,8 +135,8 @@ def plugin_unseen(subject: ResourceFacts, reasons: list[Evidence]) -> Verdict:
         "critical",
         f"No {subject.resource} is allocatable. {why}",
         code=codes.DEVICES_LOST,
-        cause=f"{subject.resource}/unseen-plugin",
-        summary=f"{subject.resource} is gone for an unknown reason",
+        identity=f"{subject.resource}/unseen-plugin",
+        title=f"{subject.resource} is gone for an unknown reason",
         brief="gone, cause unknown",
         advice=advice,
         action="probe",

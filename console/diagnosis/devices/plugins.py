@@ -2,21 +2,16 @@
 
 import re
 from functools import lru_cache
-from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
-from console.diagnosis.now import Now
-from console.model.workloads import Container, DaemonSet, Exit, HostAccess, Pod
+from console.model.workloads import DaemonSet, HostAccess, Pod
 from console.profiles import NO_PROFILE, DraDriver, Profile, Profiles, like, selected
 
 _FILLER = frozenset(["com", "io", "org", "k8s", "kube", "device", "devices", "plugin", "daemonset", "sock", "driver"])
 _DRA_NAME = re.compile(r"\bdra\b|kubelet-?plugin|resource-driver")
-_STARTING = ("", "ContainerCreating", "PodInitializing")
 # How strong a plugin's claim to a resource is. Words that their names share count for a few points each.
 _BY_NAME, _BY_PREFIX, _BY_PROFILE = 200, 150, 100
-SHORT_RUN = 120
-RESTART_GRACE = 25
 
 
 class Plugin(Struct, frozen=True, cache_hash=True):
@@ -183,75 +178,3 @@ def _configurable(idle: list[Plugin], kin: list[Plugin], running: tuple[Plugin, 
         or [plugin for plugin in able if not plugin.profile.always]
         or able
     )
-
-
-class PodCondition(NamedTuple):
-    phase: Literal["running", "starting", "failing"]
-    label: str
-    """As kubectl's STATUS column would put it."""
-    since: float
-    detail: str = ""
-
-
-def main_container(pod: Pod) -> Container | None:
-    """The one that serves the socket, or of several one that is down. Sidecars can crash without harm."""
-    wanted = pod.host.containers if pod.host else ()
-    if len(pod.containers) == 1:
-        return pod.containers[0]
-    serving = [each for each in pod.containers if each.name in wanted] or pod.containers[:1]
-    return min(serving, key=lambda each: bool(each.running_since), default=None)
-
-
-def keeps_crashing(container: Container) -> bool:
-    ended = container.last_exit
-    short = ended is not None and not by_a_reboot(ended) and ended.at - ended.started < SHORT_RUN
-    return (short and container.restarts >= 2) or container.waiting == "CrashLoopBackOff"
-
-
-def by_a_reboot(ended: Exit) -> bool:
-    return ended.reason in ("Unknown", "ContainerStatusUnknown")
-
-
-def _init_fails(init: Container) -> bool:
-    """One that has succeeded runs again after each reboot, and that counts as a restart."""
-    ended = init.last_exit
-    if ended and (by_a_reboot(ended) or not ended.code):
-        return init.waiting not in (*_STARTING, ended.reason)
-    return init.waiting not in _STARTING or keeps_crashing(init)
-
-
-def condition_of(pod: Pod, now: Now, container: str = "") -> PodCondition:
-    """`container` is the one that serves the resource, of a pod that serves several."""
-    if pod.deleted:
-        return PodCondition("starting" if now.before(pod.deleted + 30) else "failing", "Terminating", pod.deleted)
-    if pod.finished:
-        return PodCondition("failing", pod.reason or pod.phase, pod.failed_at, pod.message)
-    if init := pod.held_by:
-        broken = _init_fails(init)
-        detail = f"It is held in the init container {init.name}. {init.message}"
-        return PodCondition(
-            "failing" if broken else "starting",
-            f"Init:{init.waiting or init.name}",
-            init.running_since or pod.created,
-            detail,
-        )
-    main = pod.container(container) or main_container(pod)
-    if main is None:
-        if pod.phase == "Running":
-            return PodCondition("running", "Running", pod.created)
-        return PodCondition("failing" if pod.message else "starting", "Pending", pod.created, pod.message)
-    return _condition_by(main, pod, now)
-
-
-def _condition_by(main: Container, pod: Pod, now: Now) -> PodCondition:
-    if main.running_since:
-        return PodCondition("running", "Running", main.running_since)
-    if (ended := main.last_exit) and by_a_reboot(ended) and main.waiting in (*_STARTING, ended.reason):
-        return PodCondition("starting", main.waiting or ended.reason, ended.at or pod.ready_changed)
-    if ended:
-        # One crash is followed at once by a restart.
-        once = not keeps_crashing(main) and now.before(ended.at + RESTART_GRACE)
-        detail = f"It last exited with code {ended.code} ({ended.reason}); restarts so far: {main.restarts}."
-        return PodCondition("starting" if once else "failing", main.waiting or "Error", ended.at, detail)
-    broken = main.waiting not in _STARTING
-    return PodCondition("failing" if broken else "starting", main.waiting or "Pending", pod.created, main.message)

@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from console.diagnosis.devices.configuration import ConfigChange, config_changes
-from console.diagnosis.devices.failure import Failure, current_run, failure_of, log_of, signed_lines
 from console.diagnosis.devices.hardware import Hardware
 from console.diagnosis.devices.node_facts import NodeFacts
-from console.diagnosis.devices.plugins import Plugin, PodCondition, condition_of, keeps_crashing, main_container
+from console.diagnosis.devices.plugins import Plugin
 from console.diagnosis.devices.sockets import Sighting
-from console.diagnosis.log_lines import complaint, time_of
+from console.diagnosis.health.containers import in_crash_loop, main_container
+from console.diagnosis.health.log_lines import complaint, time_of
+from console.diagnosis.health.pod_symptom import symptom_of
+from console.diagnosis.health.pods import daemon_health
+from console.diagnosis.health.quotes import current_run, log_of, signed_lines
+from console.diagnosis.health.symptom import Symptom
 from console.model.findings import Evidence
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, LogExcerpt
@@ -35,7 +39,9 @@ class ResourceFacts:
         self.history = site.histories.get(resource, ())
         self.plugin = candidates[0] if len(candidates) == 1 else None
         self.pod = site.plugin_pods.get(self.plugin) if self.plugin else None
-        self.condition: PodCondition | None = condition_of(self.pod, site.now, container) if self.pod else None
+        self.serving = (self.pod.container(container) or main_container(self.pod)) if self.pod else None
+        """The container that serves the resource."""
+        self.health = daemon_health(self.pod, site.now, self.serving) if self.pod else None
         self.container = container if self.pod and self.pod.container(container) else ""
         self.users = [pod for pod in site.pods if pod.requests and resource in pod.requests]
         self.holders = [pod for pod in self.users if pod.phase == "Running"]
@@ -93,14 +99,22 @@ class ResourceFacts:
         return self.daemonset is not None and self.daemonset.placement.selects(self.node)
 
     @cached_property
-    def failure(self) -> Failure | None:
-        """Of the plugin's pod, unless that has settled down to run."""
-        pod = self.pod
-        if pod is None or pod.deleted:
+    def symptom(self) -> Symptom | None:
+        """The symptom of the plugin's pod. A plugin that has settled down to run has none."""
+        container = (self.pod.held_by if self.pod else None) or self.serving
+        if self.pod is None or (self.started and not (container and in_crash_loop(container, self.now))):
             return None
-        container = pod.held_by or pod.container(self.container) or main_container(pod)
-        looping = container is not None and keeps_crashing(container) and self.now.before(self.started + PLUGIN_GRACE)
-        return failure_of(self.state, self.family, pod, container) if looping or not self.started else None
+        return symptom_of(self.state, self.family, self.pod, container)
+
+    @property
+    def is_failing(self) -> bool:
+        """Whether the plugin's pod is down for good, or runs only between two crashes."""
+        return self.health is not None and (self.health.standing == "failing" or bool(self.started and self.symptom))
+
+    @property
+    def is_pod_due(self) -> bool:
+        """Whether the plugin has no pod here, although nothing keeps its DaemonSet off the node."""
+        return self.plugin is not None and self.site.absent.get(self.plugin) == ""
 
     @property
     def name(self) -> str:
@@ -135,7 +149,7 @@ class ResourceFacts:
     @property
     def started(self) -> float:
         """When the plugin's process started, if it runs."""
-        return self.condition.since if self.condition and self.condition.phase == "running" else 0
+        return self.health.since if self.health and self.health.standing == "running" else 0
 
     @property
     def awaited_since(self) -> float:
@@ -206,11 +220,6 @@ class ResourceFacts:
             if _names(line, self.resource) or not any(_names(line, each) for each in self.siblings)
         ]
 
-    @property
-    def log_is_current(self) -> bool:
-        changed = self.history[-1].at if self.history else 0
-        return bool(self.log and self.pod and self.log.restarts == self.pod.all_restarts and self.log.at >= changed)
-
     @cached_property
     def signs(self) -> list[tuple[LogSign, str]]:
         """The last log line for each telling pattern, the most telling first."""
@@ -259,11 +268,11 @@ class ResourceFacts:
         return [config for name in names if (config := self.state.get(ConfigMap, f"{plugin.namespace}/{name}"))]
 
     def pod_evidence(self) -> list[Evidence]:
-        if not (self.pod and self.condition):
+        if not (self.pod and self.health):
             return []
         main = main_container(self.pod)
         restarts = f", restarts: {main.restarts}" if main else ""
-        return [Evidence("pods", self.condition.since, f"{self.pod.key} is {self.condition.label}{restarts}.")]
+        return [Evidence("pods", self.health.since, f"{self.pod.key} is {self.health.label}{restarts}.")]
 
 
 def _names(line: str, resource: str) -> bool:

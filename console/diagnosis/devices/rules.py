@@ -48,7 +48,7 @@ def not_ready(subject: ResourceFacts) -> Verdict | None:
         "warning",
         f"The node is NotReady, so its device counts may be out of date. {node.ready_message}".strip(),
         code=codes.NODE_NOT_READY,
-        summary="The kubelet is NotReady, so device counts may be out of date",
+        title="The kubelet is NotReady, so device counts may be out of date",
         brief="node NotReady",
         advice="Bring the node back first: check its kubelet, container runtime and network.",
         evidence=[Evidence("conditions", node.ready_changed, f"Ready is not True. {node.ready_message}".strip())],
@@ -59,8 +59,8 @@ def not_ready(subject: ResourceFacts) -> Verdict | None:
     return replace(
         verdict,
         text="The cloud provider says that the node's machine is shut down, so its devices cannot be used.",
-        cause="shut-down",
-        summary="The machine is shut down",
+        identity="shut-down",
+        title="The machine is shut down",
         brief="machine shut down",
         advice="Find out from the cloud what stopped the machine. An autoscaler may keep machines stopped.",
         evidence=[*verdict.evidence, Evidence("nodes", taint.added, f"The node has the taint {SHUT_DOWN}.")],
@@ -68,7 +68,7 @@ def not_ready(subject: ResourceFacts) -> Verdict | None:
 
 
 def _with_devices(subject: ResourceFacts) -> Verdict:
-    if subject.condition and subject.condition.phase == "failing":
+    if subject.health and subject.health.standing == "failing":
         lag = Evidence("nodes", 0, "The kubelet updates the node's counts every 10 s.")
         return redundant(subject) or plugin_down(subject, [lag])
     return judge_count(subject)
@@ -81,10 +81,10 @@ def _without_devices(subject: ResourceFacts) -> Verdict:
     reasons = specific or plausible(subject)
     if subject.capacity:
         reasons = reasons or [Evidence("nodes", 0, "The node still lists a capacity for the resource.")]
-    condition, failure = subject.condition, subject.failure
-    if failure and failure.lasting:
+    health, symptom = subject.health, subject.symptom
+    if symptom and symptom.lasting:
         return plugin_down(subject, reasons)
-    failing = condition is not None and (condition.phase == "failing" or bool(failure and subject.started))
+    failing = subject.is_failing
     if wait := _joining(subject) or (not failing and _settling(subject)):
         return Verdict(
             "settling",
@@ -92,7 +92,7 @@ def _without_devices(subject: ResourceFacts) -> Verdict:
             reads=slow_to_start(subject),
             brief="waiting for devices",
         )
-    if condition:
+    if health:
         running = subject.started and not failing
         return judge_zero_allocatable(subject, reasons) if running else plugin_down(subject, reasons)
     return _without_a_pod(subject, reasons, is_expected=bool(specific))
@@ -102,8 +102,8 @@ def _without_a_pod(subject: ResourceFacts, reasons: list[Evidence], *, is_expect
     namespace = subject.plugin.namespace if subject.plugin else ""
     if subject.candidate_pods or not subject.state.sources.covers("pods", namespace):
         return plugin_unseen(subject, reasons)
-    due = subject.plugin is not None and not subject.site.absent[subject.plugin]
-    if due or is_expected or subject.capacity or (reasons and (subject.plugin or subject.profile.primary)):
+    has_a_known_plugin = subject.plugin or subject.profile.primary
+    if subject.is_pod_due or is_expected or subject.capacity or (reasons and has_a_known_plugin):
         return plugin_missing(subject, reasons)
     if subject.hardware:
         return Verdict(
@@ -118,9 +118,10 @@ def _without_a_pod(subject: ResourceFacts, reasons: list[Evidence], *, is_expect
 
 def slow_to_start(subject: ResourceFacts) -> tuple[Pod, ...]:
     """The plugin's pod, if its Events may already say that it never will."""
-    pod, failure = subject.pod, subject.failure
-    is_slow = pod and failure and failure.kind == "start" and not subject.now.before(pod.created + EVENTS_AFTER)
-    return (pod,) if pod and is_slow else ()
+    pod, symptom = subject.pod, subject.symptom
+    if not (pod and symptom and symptom.kind == "start"):
+        return ()
+    return () if subject.now.before(pod.created + EVENTS_AFTER) else (pod,)
 
 
 def _on_purpose(subject: ResourceFacts, specific: list[Evidence]) -> Verdict | None:
@@ -139,7 +140,8 @@ def _on_purpose(subject: ResourceFacts, specific: list[Evidence]) -> Verdict | N
     if served := [sibling.resource for sibling in siblings if had_devices(sibling)]:
         return _retired(subject, f"{subject.name} last advertised {listing(served)} instead.")
     others = subject.site.stand_ins(subject.profile)
-    if others and subject.capacity == 0 and subject.started and not subject.outlived_kubelet:
+    has_found_nothing = subject.capacity == 0 and subject.started and not subject.outlived_kubelet
+    if others and has_found_nothing:
         text = f"{subject.resource} is at 0. The node offers {listing(others)}, which may be the same devices."
         return Verdict("unknown", text, brief="maybe offered otherwise")
     return None
@@ -147,15 +149,17 @@ def _on_purpose(subject: ResourceFacts, specific: list[Evidence]) -> Verdict | N
 
 def _replaced_by_sibling(subject: ResourceFacts) -> Verdict | None:
     others = listing(subject.live_siblings)
-    if subject.resource in subject.state.waiting_for and not (subject.profile.modes or subject.site.sriov):
+    is_switchable = subject.profile.modes or subject.site.sriov
+    if subject.resource in subject.state.waiting_for and not is_switchable:
         return None
-    # What like nodes offer beside it has not taken its place.
+    # Similar nodes offer both resources, so the other resource does not replace this one.
     offered = subject.state.peers.offered(subject.node.name)
-    may_be_meant = subject.profile.modes or subject.site.sriov or subject.succeeded
-    if subject.twins_offer_it and offered.issuperset(subject.live_siblings) and not may_be_meant:
+    twins_offer_both = subject.twins_offer_it and offered.issuperset(subject.live_siblings)
+    if twins_offer_both and not (is_switchable or subject.succeeded):
         return None
-    # Another card's pool is no successor. The plugin's log may yet say that this one is still configured.
-    if subject.own_profile.serves_vfs and not (subject.site.sriov or subject.succeeded or subject.configured_names):
+    # Another card's pool is no successor. The plugin's log may yet say that this pool is still configured.
+    is_change_known = subject.site.sriov or subject.succeeded or subject.configured_names
+    if subject.own_profile.serves_vfs and not is_change_known:
         if subject.signs:
             return None
         text = f"{subject.name} advertises {others} but not {subject.resource}. Check its ConfigMap."
@@ -175,12 +179,13 @@ def _turned_off(subject: ResourceFacts) -> str:
     if any(mark.key == key for mark in subject.site.marks):
         return ""
     is_pause = labels.get(key, "").startswith("paused") and subject.history
-    return "" if is_pause and not subject.now.before(subject.history[-1].at + PAUSE) else f"{key}={labels.get(key, '')}"
+    is_overdue = is_pause and not subject.now.before(subject.history[-1].at + PAUSE)
+    return "" if is_overdue else f"{key}={labels.get(key, '')}"
 
 
 def _left_to_dra(subject: ResourceFacts) -> str:
     site = subject.site
-    if subject.candidate_pods or (subject.plugin and not site.absent[subject.plugin]):
+    if subject.candidate_pods or subject.is_pod_due:
         return ""
     mapped = any(each.extended_resource == subject.resource for each in subject.state.all(DeviceClass).values())
     if (driver := site.dra_instead_of(subject.resource)) and (mapped or not subject.holders):
@@ -214,8 +219,8 @@ def _retired(subject: ResourceFacts, why: str) -> Verdict:
         f"{why} The node still lists the old name, with allocatable 0.",
         brief="no longer offered",
         code=codes.RESOURCE_RETIRED,
-        cause=subject.resource,
-        summary=f"{subject.resource} is no longer offered",
+        identity=subject.resource,
+        title=f"{subject.resource} is no longer offered",
         advice="Nothing to do.",
     )
 
@@ -225,13 +230,14 @@ def _joining(subject: ResourceFacts) -> str:
     born = subject.node.created
     # A node that is made again under its old name inherits the old one's pods, until they are collected.
     used = subject.drop or any(pod.created >= born for pod in subject.holders)
-    if subject.capacity or used or (subject.outlived_kubelet and subject.started >= born):
+    has_missed_a_restart = subject.outlived_kubelet and subject.started >= born
+    if subject.capacity or used or has_missed_a_restart:
         return ""
     if subject.capacity is None:
         grace = (
             max(profile.join_time for profile in (*subject.family, subject.profile)) if subject.started else JOIN_GRACE
         )
-    elif subject.condition and subject.condition.phase != "starting":
+    elif subject.health and subject.health.standing != "starting":
         return ""
     else:
         grace = POD_START_GRACE
@@ -251,22 +257,23 @@ def _settling(subject: ResourceFacts) -> str:
     if subject.capacity and in_another_mode and now.before(subject.started + ENDPOINT_GRACE):
         return f"The plugin restarted and offers {listing(subject.live_siblings)}, so this name may be from before."
     # Only the fall of the last allocatable device starts a wait. A later fall of capacity is the same outage.
-    if len(subject.history) > 1 and subject.history[-2].allocatable and now.before(subject.history[-1].at + DROP_GRACE):
+    last_change_took_all = len(subject.history) > 1 and subject.history[-2].allocatable
+    if last_change_took_all and now.before(subject.history[-1].at + DROP_GRACE):
         return "Allocatable has just fallen to 0, which is normal for a moment when a kubelet or a plugin restarts."
     return ""
 
 
 def _pod_is_coming(subject: ResourceFacts) -> str:
-    now, pod, condition, start = subject.now, subject.pod, subject.condition, subject.site.kubelet_start
-    if not (pod and condition):
+    now, pod, health, start = subject.now, subject.pod, subject.health, subject.site.kubelet_start
+    if not (pod and health):
         is_due = subject.plugin and now.before(subject.awaited_since + REPLACEMENT_GRACE)
         return "The DaemonSet is about to create the plugin's pod." if is_due else ""
-    if condition.phase != "starting":
+    if health.standing != "starting":
         return ""
     daemonset = subject.daemonset
     rolling = daemonset is not None and daemonset.updated < daemonset.desired
-    if now.before(condition.since + (ROLLOUT_GRACE if rolling else POD_START_GRACE)):
+    if now.before(health.since + (ROLLOUT_GRACE if rolling else POD_START_GRACE)):
         return "The plugin's pod is starting."
-    if start and pod.created < start.at < condition.since and now.before(start.at + JOIN_GRACE):
+    if start and pod.created < start.at < health.since and now.before(start.at + JOIN_GRACE):
         return "The node has rebooted, and the plugin is waiting for its driver."
     return ""

@@ -3,15 +3,16 @@
 from functools import cached_property
 from typing import NamedTuple
 
-from console.diagnosis.devices.failure import LONGEST_BACKOFF, Failure, failing_container, failure_of
-from console.diagnosis.devices.plugins import keeps_crashing
 from console.diagnosis.devices.resource_facts import ResourceFacts
+from console.diagnosis.health.containers import BETWEEN_CRASHES
+from console.diagnosis.health.pod_symptom import LONGEST_BACKOFF, symptom_of
+from console.diagnosis.health.pods import is_steady
+from console.diagnosis.health.symptom import Symptom
 from console.model.workloads import DaemonSet, Exit, Pod
 from console.profiles import Profile, StackLink, like
 from console.state.sources import PODS_OF_NODE
 
 POD_GRACE = 120
-BETWEEN_CRASHES = 30
 JOIN_GRACE = 600
 """A new GPU node installs its driver first."""
 
@@ -19,16 +20,16 @@ JOIN_GRACE = 600
 class Fault(NamedTuple):
     profile: Profile
     link: StackLink
-    failure: Failure | None = None
+    symptom: Symptom | None = None
     absent: DaemonSet | None = None
     """Set where the link has no pod on the node."""
 
     @property
     def advice(self) -> str:
-        failure, link = self.failure, self.link
-        if failure is None:
+        symptom, link = self.symptom, self.link
+        if symptom is None:
             return link.advice
-        return failure.advice(link.held_in.get(failure.container_name) or link.advice)
+        return symptom.advice(link.held_in.get(symptom.container_name) or link.advice)
 
 
 class Starting(NamedTuple):
@@ -91,7 +92,7 @@ class Stack:
     @cached_property
     def _walk(self) -> _Walk:
         subject, ready_since = self._subject, 0.0
-        if subject.allocatable and all(map(_is_steady, subject.site.agents)):
+        if subject.allocatable and all(is_steady(pod, self._now) for pod in subject.site.agents):
             return _Walk()
         for position, (profile, link) in enumerate(self._links):
             if not self._matters(link, position):
@@ -100,11 +101,11 @@ class Stack:
             if not pods and (daemonset := self._absent(link)):
                 return _Walk(Fault(profile, link, absent=daemonset))
             starting = None
-            for pod in (pod for pod in pods if self._is_unready(link, pod)):
-                failure = failure_of(self._state, subject.family, pod, failing_container(pod))
-                until = self._deadline(link, failure, ready_since)
+            for pod in (pod for pod in pods if self._holds_up(link, pod)):
+                symptom = symptom_of(self._state, subject.family, pod)
+                until = self._deadline(link, symptom, ready_since)
                 if not self._now.before(until):
-                    return _Walk(Fault(profile, link, failure), ready_since=ready_since)
+                    return _Walk(Fault(profile, link, symptom), ready_since=ready_since)
                 starting = starting or Starting(link, pod, until)
             if starting:
                 return _Walk(starting=starting, ready_since=ready_since)
@@ -122,32 +123,31 @@ class Stack:
             case "placement":
                 return not subject.allocatable and subject.pod is None and not subject.is_placed
         later = [each for _, each in self._links[position + 1 :] if each.builds]
-        return any(self._is_unready(each, pod) for each in later for pod in self._pods(each))
+        return any(self._holds_up(each, pod) for each in later for pod in self._pods(each))
 
-    def _is_unready(self, link: StackLink, pod: Pod) -> bool:
+    def _holds_up(self, link: StackLink, pod: Pod) -> bool:
+        """Whether the pod is unwell in a way that keeps this link from being ready."""
         held_in = pod.held_by.name if pod.held_by else ""
         if held_in in link.waits_for_plugin or (link.containers and held_in not in link.containers):
             return False
         if pod.finished and not pod.agent:
             # A one-off pod that failed is history once the link's own pod is ready, or has gone on.
             others = [each for each in self._pods(link) if each.agent]
-            return any(self._is_unready(link, each) for each in others) if others else not self._subject.allocatable
-        return not pod.ready or any(
-            keeps_crashing(each) and self._now.before(each.running_since + BETWEEN_CRASHES) for each in pod.containers
-        )
+            return any(self._holds_up(link, each) for each in others) if others else not self._subject.allocatable
+        return not is_steady(pod, self._now)
 
-    def _deadline(self, link: StackLink, failure: Failure, ready_since: float) -> float:
+    def _deadline(self, link: StackLink, symptom: Symptom, ready_since: float) -> float:
         """Until when the pod is only starting."""
-        subject, pod, container = self._subject, failure.pod, failure.container
+        subject, pod, container = self._subject, symptom.pod, symptom.container
         if pod.deleted:
             return pod.deleted + link.patience
-        if failure.kind == "pull":
-            return 0 if failure.lasting else pod.created + BETWEEN_CRASHES
+        if symptom.kind == "pull":
+            return 0 if symptom.lasting else pod.created + BETWEEN_CRASHES
         after_lower_links = ready_since + LONGEST_BACKOFF
-        crashed = container is not None and failure.kind == "crash" and self._since_boot(container.last_exit)
-        if link.builds and (crashed or failure.lasting or failure.kind == "ended"):
+        crashed = container is not None and symptom.kind == "crash" and self._since_boot(container.last_exit)
+        if link.builds and (crashed or symptom.lasting or symptom.kind == "ended"):
             return after_lower_links
-        if failure.lasting:
+        if symptom.lasting:
             return max(after_lower_links, pod.created + BETWEEN_CRASHES)
         # With a driver that the host installs, a new node has no link that says how far that has come.
         is_new = subject.capacity is None and not ready_since
@@ -179,7 +179,3 @@ class Stack:
                 joined = node.created + JOIN_GRACE if daemonset.placement.obstacle(node) else 0
                 return None if self._now.before(max(since + POD_GRACE, joined)) else daemonset
         return None
-
-
-def _is_steady(pod: Pod) -> bool:
-    return pod.ready and not any(map(keeps_crashing, pod.containers))

@@ -4,58 +4,47 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from console.diagnosis.devices.failure import (
-    Failure,
-    failing_container,
-    failure_of,
-    log_of,
-    quoted,
-    sign_of,
-    signed_lines,
-)
 from console.diagnosis.devices.plugin_down import why_absent
-from console.diagnosis.devices.plugins import keeps_crashing, words
+from console.diagnosis.devices.plugins import words
 from console.diagnosis.devices.resource_facts import ResourceFacts
-from console.diagnosis.devices.stack import BETWEEN_CRASHES, Fault, Stack
+from console.diagnosis.devices.stack import Fault, Stack
 from console.diagnosis.devices.verdict import Verdict
-from console.diagnosis.log_lines import explanation, is_error
+from console.diagnosis.health.containers import keeps_crashing
+from console.diagnosis.health.log_lines import explanation, is_error
+from console.diagnosis.health.pod_symptom import symptom_of
+from console.diagnosis.health.pods import is_steady
+from console.diagnosis.health.quotes import log_of, quoted, sign_of, signed_lines
+from console.diagnosis.health.symptom import Symptom
 from console.model import codes
-from console.model.findings import Cause, Evidence
-from console.model.workloads import Container, Pod
-from console.text import in_quotes
+from console.model.findings import Evidence
+from console.model.workloads import Pod
 
 _NO_RESTART = "A plugin restart cannot help."
 
 
 def link_down(subject: ResourceFacts, fault: Fault, above: Verdict) -> Verdict:
     """`above` is what the plugin's own rules made of it."""
-    link, failure = fault.link, fault.failure
+    link, symptom = fault.link, fault.symptom
     verdict = _blaming_stack(subject, above, f"{fault.profile.name}/{link.name}")
-    if failure is None:
+    if symptom is None:
         assert fault.absent
-        why, advice, said = why_absent(subject, fault.absent)
-        text, summary = f"{link.title} has no pod on this node. {why}", f"{link.title} has no pod"
+        absence, advice = why_absent(subject, fault.absent)
         return replace(
             verdict,
-            text=text,
-            summary=summary,
+            text=f"{link.title} has no pod on this node. {absence.text}".strip(),
+            cause=absence.cause,
+            title=f"{link.title} has no pod",
             advice=advice,
-            said=said,
-            cause=f"{verdict.cause}/no-pod",
+            identity=f"{verdict.identity}/no-pod",
             brief=f"no {link.name} pod",
         )
     return replace(
-        verdict,
-        text=f"{failure.told(link.title)} {_effect(subject)}",
-        cause=f"{verdict.cause}/{'pull' if failure.kind == 'pull' else failure.container_name or 'pod'}",
-        summary=f"{link.title} {failure.state}",
-        brief=f"{link.name} {failure.brief}",
+        verdict.blaming(symptom, symptom.account(link.title).with_impact(_effect(subject))),
+        identity=f"{verdict.identity}/{'pull' if symptom.kind == 'pull' else symptom.container_name or 'pod'}",
+        title=f"{link.title} {symptom.state}",
+        brief=f"{link.name} {symptom.brief}",
         advice=f"{fault.advice} {_NO_RESTART}",
-        evidence=[*failure.evidence, *verdict.evidence],
-        said=failure.cause,
-        since=failure.since or _held_since(subject),
-        reads=(failure.pod,),
-        container=failure.container_name,
+        since=symptom.since or _held_since(subject),
     )
 
 
@@ -69,17 +58,18 @@ def sync_failed(subject: ResourceFacts, stack: Stack, above: Verdict) -> Verdict
     daemons = stack.pods_of("config-daemon")
     logged = _daemons_error(subject, daemons)
     sign = sign_of(sriov.error, subject.family) or sign_of(logged, subject.family)
-    more = f"{daemons[0].name} logs: {in_quotes(quoted('log', 0, logged).text)}." if logged else ""
-    verdict = _blaming_stack(subject, above, "sriov/sync")
-    told = f"The SR-IOV config daemon could not configure the VFs: {in_quotes(quote.text)}."
+    more = quoted("log", 0, logged).logged_by(daemons[0]).sentence if logged else ""
+    verdict, title = (
+        _blaming_stack(subject, above, "sriov/sync"),
+        "The SR-IOV config daemon could not configure the VFs",
+    )
     return replace(
-        verdict,
-        text=" ".join(filter(None, (told, more, sign.meaning if sign else ""))),
-        summary="The SR-IOV config daemon could not configure the VFs",
+        verdict.with_note(more),
+        title=title,
         brief="VF set-up failed",
         advice=f"{sign.advice if sign else 'Fix that error, or the SR-IOV policy.'} Until then a rescan finds nothing.",
         evidence=[quote.evidence, *verdict.evidence],
-        said=Cause(f"SriovNetworkNodeState {subject.node.name}", quote.text),
+        cause=quote._replace(sign=sign).cause(f"SriovNetworkNodeState {subject.node.name}", title),
         reads=tuple(daemons[:1]),
     )
 
@@ -96,48 +86,37 @@ def with_suspect(subject: ResourceFacts, verdict: Verdict) -> Verdict:
     own, failures = subject.pod, list(_failing_beside(subject))
     if not failures:
         return verdict
-    failure = max(failures, key=lambda each: _is_related(subject, each.pod))
-    name = failure.pod.name
-    if _is_related(subject, failure.pod) and own and own.held_by and own.held_by.running_since:
+    symptom = max(failures, key=lambda each: _is_related(subject, each.pod))
+    name = symptom.pod.name
+    if _is_related(subject, symptom.pod) and own and own.held_by and own.held_by.running_since:
         waits = f"{own.name} waits in its init container {own.held_by.name}, most likely for {name}."
-        blamed = _blaming_stack(subject, verdict, f"{failure.pod.namespace}/{failure.pod.workload}")
+        blamed = _blaming_stack(subject, verdict, f"{symptom.pod.namespace}/{symptom.pod.workload}")
         return replace(
-            blamed,
-            text=f"{failure.told(name)} {waits}",
-            summary=f"{failure.pod.workload} {failure.state}, and {subject.name} waits",
-            brief=f"{failure.pod.workload} {failure.brief}",
-            advice=f"{failure.advice()} {_NO_RESTART}",
-            evidence=[*failure.evidence, *blamed.evidence],
-            said=failure.cause,
-            reads=(failure.pod,),
-            container=failure.container_name,
+            blamed.blaming(symptom, symptom.account(name).with_impact(waits)),
+            title=f"{symptom.pod.workload} {symptom.state}, and {subject.name} waits",
+            brief=f"{symptom.pod.workload} {symptom.brief}",
+            advice=f"{symptom.advice()} {_NO_RESTART}",
         )
     if not verdict.alarming or subject.outlived_kubelet:
         return verdict
     return replace(
-        verdict,
-        text=f"{verdict.text} A suspect on the same node: {failure.told(name)}",
-        evidence=[*verdict.evidence, *failure.evidence],
-        reads=(*(verdict.reads or filter(None, [own])), failure.pod),
+        verdict.with_note(f"A suspect on the same node: {symptom.account(name)}"),
+        evidence=[*verdict.evidence, *symptom.evidence],
+        reads=(*(verdict.reads or filter(None, [own])), symptom.pod),
     )
 
 
-def _failing_beside(subject: ResourceFacts) -> Iterator[Failure]:
-    """The node's other pods of the plugin's namespace, if their failure will not pass by itself."""
+def _failing_beside(subject: ResourceFacts) -> Iterator[Symptom]:
+    """The node's other pods of the plugin's namespace, if their faults will not pass by itself."""
     site = subject.site
     for pod in site.agents:
         is_neighbour = subject.plugin and pod.namespace == subject.plugin.namespace
         if not is_neighbour or pod.deleted or pod.finished or pod in site.plugin_pods.values():
             continue
-        container = failing_container(pod)
-        if container and (not pod.ready or _between_crashes(subject, container)):
-            failure = failure_of(subject.state, subject.family, pod, container)
-            if failure.lasting or keeps_crashing(container):
-                yield failure
-
-
-def _between_crashes(subject: ResourceFacts, container: Container) -> bool:
-    return subject.now.before(container.running_since + BETWEEN_CRASHES)
+        if not is_steady(pod, subject.now):
+            symptom = symptom_of(subject.state, subject.family, pod)
+            if symptom.lasting or (symptom.container and keeps_crashing(symptom.container)):
+                yield symptom
 
 
 def _is_related(subject: ResourceFacts, pod: Pod) -> bool:
@@ -147,7 +126,7 @@ def _is_related(subject: ResourceFacts, pod: Pod) -> bool:
     return pod.owner_kind == "DaemonSet" and (pod.namespace != "kube-system" or fits or bool(named_alike))
 
 
-def _blaming_stack(subject: ResourceFacts, above: Verdict, cause: str) -> Verdict:
+def _blaming_stack(subject: ResourceFacts, above: Verdict, identity: str) -> Verdict:
     evidence: list[Evidence] = [*subject.pod_evidence(), *(each for each in above.evidence if each.source == "nodes")]
     return Verdict(
         "warning" if subject.allocatable else "critical",
@@ -155,7 +134,7 @@ def _blaming_stack(subject: ResourceFacts, above: Verdict, cause: str) -> Verdic
         above.registration,
         above.socket,
         code=codes.DRIVER_STACK_DOWN,
-        cause=cause,
+        identity=identity,
         evidence=evidence,
     )
 

@@ -19,7 +19,7 @@ def unless_pods_fail(row: Device, finding: Finding | None) -> Device:
     return replace(
         row,
         status=finding.severity,
-        verdict=f"The devices are advertised, but pods cannot start with them. {finding.detail}",
+        verdict=f"The devices are advertised, but pods cannot start with them. {finding.account}",
         brief="pods cannot start",
         finding=finding,
         usable=0,

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from console.diagnosis.devices.expectations import configured
-from console.diagnosis.devices.failure import log_of, quoted
 from console.diagnosis.devices.physical import exporter_of
 from console.diagnosis.devices.resource_facts import ResourceFacts
+from console.diagnosis.health.quotes import log_of, quoted
+from console.diagnosis.health.symptom import Symptom
 from console.model import codes
 from console.model.codes import Code, traits_of
 from console.model.findings import (
+    Account,
     Cause,
     Device,
     Evidence,
@@ -34,22 +36,23 @@ NO_HARDWARE = "No label, pod or similar node suggests that this node has such de
 class Verdict(Struct, frozen=True):
     status: Status
     text: str
-    """About this node, in whole sentences."""
+    """What is seen on this node. With `cause`, `impact` and `notes`, it makes up the verdict's `Account`."""
     registration: Registration = "unknown"
     socket: SocketState = "unknown"
     """As inferred. A probe overrules it."""
     code: Code = NO_FINDING
-    summary: str = ""
-    """True of every node with the same cause, and ready for "on 3 nodes" to follow it."""
+    title: str = ""
+    """What is wrong, in words that hold for every node with the same cause. "on 3 nodes" can follow them."""
     advice: str = ""
     action: Remedy | None = None
     evidence: Sequence[Evidence] = ()
     since: float = 0
     """When it began by the cluster's own times, for a fault that is older than our history."""
-    cause: str = ""
-    """What tells it from other findings of its code: names and fixed words, and never a count or a severity."""
-    said: Cause | None = None
-    """The error, in the words of whatever has it."""
+    identity: str = ""
+    """What tells this finding from others of its code: names and fixed words, and never a count or a severity."""
+    cause: Cause | None = None
+    impact: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
     reads: tuple[Pod, ...] = ()
     """The pods whose logs and Events it wants, the most telling first. Without any, that is the plugin's."""
     container: str = ""
@@ -65,14 +68,32 @@ class Verdict(Struct, frozen=True):
     def alarming(self) -> bool:
         return self.status in ("critical", "warning")
 
+    @property
+    def account(self) -> Account:
+        return Account(self.text, self.cause, self.impact, self.notes)
+
+    def telling(self, account: Account) -> "Verdict":
+        return replace(self, **asdict(account))
+
+    def because(self, reason: Account) -> "Verdict":
+        return self.telling(self.account.because(reason))
+
+    def with_note(self, sentence: str) -> "Verdict":
+        return self.telling(self.account.with_note(sentence))
+
+    def blaming(self, symptom: Symptom, account: Account) -> "Verdict":
+        """The same verdict with the symptom's evidence. The symptom's pod is then the pod whose log is read."""
+        evidence = [*symptom.evidence, *self.evidence]
+        return replace(self.telling(account), evidence=evidence, reads=(symptom.pod,), container=symptom.container_name)
+
 
 def row(subject: ResourceFacts, verdict: Verdict) -> Device:
     socket = subject.sighting.state
     lost = _loss(subject, verdict) if verdict.status not in ("healthy", "info") else None
     if lost and verdict.alarming:
         history = f"{subject.resource} fell from {lost[0]} to {subject.allocatable or 0} at {clock(lost[1])}."
-        verdict = replace(verdict, text=f"{verdict.text} {history}")
-    pods_known, in_use, condition = subject.state.sources.covers("pods"), subject.in_use, subject.condition
+        verdict = verdict.with_note(history)
+    pods_known, in_use, health = subject.state.sources.covers("pods"), subject.in_use, subject.health
     was, since = lost or (None, 0)
     return Device(
         node=subject.node.name,
@@ -81,13 +102,13 @@ def row(subject: ResourceFacts, verdict: Verdict) -> Device:
         allocatable=subject.allocatable,
         in_use=in_use if pods_known else None,
         status=verdict.status,
-        verdict=verdict.text,
+        verdict=str(verdict.account),
         registration=verdict.registration,
         socket=verdict.socket if socket == "unknown" else socket,
         socket_observed=socket != "unknown",
         plugin=subject.pod.key if subject.pod else "",
-        plugin_state=condition.label if condition else "",
-        plugin_since=condition.since if condition else 0,
+        plugin_state=health.label if health else "",
+        plugin_since=health.since if health else 0,
         candidates=() if len(subject.candidates) < 2 else tuple(pod.key for pod in subject.candidate_pods),
         profile=subject.own_profile.name,
         was=was,
@@ -132,11 +153,11 @@ def finding(subject: ResourceFacts, verdict: Verdict) -> Finding | None:
     plugins = subject.candidate_pods if traits_of(verdict.code).about == "plugin" else []
     pods = list({pod.key: pod for pod in (*verdict.reads, *plugins)}.values())
     return Finding(
-        id=f"{verdict.code}/{verdict.cause}" if verdict.cause else verdict.code,
+        id=f"{verdict.code}/{verdict.identity}" if verdict.identity else verdict.code,
         code=verdict.code,
         severity=verdict.status,
-        summary=verdict.summary,
-        detail=verdict.text,
+        title=verdict.title,
+        account=verdict.account,
         advice=verdict.advice,
         action=verdict.action,
         since=lost[1] if lost else verdict.since,
@@ -145,11 +166,10 @@ def finding(subject: ResourceFacts, verdict: Verdict) -> Finding | None:
         objects=tuple(f"Pod {pod.key}" for pod in pods),
         pod=pods[0].key if pods else "",
         container=verdict.container or (subject.container if not verdict.reads else ""),
-        cause=verdict.said,
         bad_holders=verdict.bad_holders,
         hardware=verdict.hardware,
         physical=verdict.physical if traits_of(verdict.code).harms_holders else (),
-        hardware_node=subject.node.name,
+        witness=subject.node.name,
         log_read=bool(pods) and log_of(subject.state, pods[0]) is not None,
         starved=tuple(pod.key for pod in subject.users if pod.refused) if verdict.status != "info" else (),
         evidence=_evidence(subject, verdict),

@@ -8,16 +8,18 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from console.diagnosis.devices.failure import LONGEST_BACKOFF, quoted
 from console.diagnosis.devices.hardware_fault import with_hardware
 from console.diagnosis.devices.maintenance import WorkUnderWay, work_under_way
 from console.diagnosis.devices.resource_facts import ResourceFacts
 from console.diagnosis.devices.stack import Stack
 from console.diagnosis.devices.stack_down import link_down, sync_failed, with_suspect
 from console.diagnosis.devices.verdict import Verdict
+from console.diagnosis.health.pod_symptom import LONGEST_BACKOFF
+from console.diagnosis.health.quotes import quoted
 from console.model import codes
+from console.model.findings import Account
 from console.state.sources import PODS_OF_NODE
-from console.text import clock, in_quotes
+from console.text import clock
 
 REGISTER_AFTER_STACK = 60
 _OF_THE_PLUGIN = (codes.PLUGIN_DOWN, codes.PLUGIN_NOT_REGISTERED)
@@ -46,21 +48,26 @@ def walk(subject: ResourceFacts, judge_plugin: Callable[[], Verdict]) -> Verdict
 def _during(subject: ResourceFacts, stack: Stack, work: WorkUnderWay, verdict: Verdict) -> Verdict:
     if verdict.status == "info":
         return verdict
-    lacks = verdict.status != "healthy"
-    # Work that has not begun has stopped nothing, and no work makes a GPU fall off the bus.
-    is_own_fault = _has_lost_a_device(subject) or (work.work.queued and verdict.code in _OF_THE_PLUGIN)
-    explained = (
-        lacks
-        and not is_own_fault
-        and (work.explains_counts or (subject.node.ready is False and work.work.expect != "nothing"))
-    )
+    is_explained = _is_explained_by(work, subject, verdict)
     if work.is_stuck:
         # A mark that was left behind on a node that works and takes pods harms nobody.
-        if explained or (not verdict.alarming and (work.work.failed or work.keeps_pods_away)):
+        does_harm = work.work.failed or work.keeps_pods_away
+        if is_explained or (does_harm and not verdict.alarming):
             return work.stuck()
-    elif explained and (work.work.expect == "removal" or not (stack.fault and stack.fault.link.builds)):
-        return work.expected()
-    return replace(verdict, text=f"{verdict.text} {work.sentence}")
+    elif is_explained:
+        driver_build_fails = stack.fault is not None and stack.fault.link.builds
+        if work.work.expect == "removal" or not driver_build_fails:
+            return work.expected()
+    return verdict.with_note(work.sentence)
+
+
+def _is_explained_by(work: WorkUnderWay, subject: ResourceFacts, verdict: Verdict) -> bool:
+    """Work that has not begun has stopped no plugin, and no work makes a GPU fall off the bus."""
+    fails_before_the_work = work.work.queued and verdict.code in _OF_THE_PLUGIN
+    if verdict.status == "healthy" or fails_before_the_work or _has_lost_a_device(subject):
+        return False
+    took_the_node_down = subject.node.ready is False and work.work.expect != "nothing"
+    return work.explains_counts or took_the_node_down
 
 
 def _beneath(subject: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdict:
@@ -68,7 +75,8 @@ def _beneath(subject: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdict:
         return _explained(subject, stack, verdict)
     fault = stack.fault
     # Unhealthy or missing devices can fail a validator, and are then the better lead.
-    if fault and (fault.link.builds or not (subject.allocatable and verdict.alarming)):
+    some_devices_fail = subject.allocatable and verdict.alarming
+    if fault and (fault.link.builds or not some_devices_fail):
         return link_down(subject, fault, verdict)
     if subject.site.sriov and (failed := sync_failed(subject, stack, verdict)):
         return failed
@@ -82,7 +90,7 @@ def _beneath(subject: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdict:
 
 
 def _waiting_for_stack(subject: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdict | None:
-    if subject.failure and subject.failure.kind == "pull":
+    if subject.symptom and subject.symptom.kind == "pull":
         return None  # no driver will mend the plugin's image
     if (starting := stack.starting) and (stack.building or not subject.allocatable):
         link, pod = starting.link, starting.pod
@@ -107,33 +115,24 @@ def _explained(subject: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdic
         if subject.allocatable or not subject.complaint:
             return verdict
         quote = quoted("log", at, subject.complaint)
-        return replace(
-            verdict,
-            text=f"{verdict.text} {pod.name} logs: {in_quotes(quote.text)}.",
-            advice=f"Start from that error. {verdict.advice}",
-            evidence=[*verdict.evidence, quote.evidence],
-            said=quote.cause(pod),
-        )
+        advice, evidence = f"Start from that error. {verdict.advice}", [*verdict.evidence, quote.evidence]
+        return replace(verdict, cause=quote.logged_by(pod), advice=advice, evidence=evidence)
     sign, line = subject.signs[0]
-    quote = quoted("log", at, line, sign)
-    told = f"{pod.name} logs: {in_quotes(quote.text)}. {sign.meaning}"
-    verdict = replace(verdict, said=quote.cause(pod))
+    cause = quoted("log", at, line, sign).logged_by(pod)
     if not sign.blocks_restart:
-        return replace(verdict, text=f"{verdict.text} {told}", advice=sign.advice or verdict.advice)
+        return replace(verdict, cause=cause, advice=sign.advice or verdict.advice)
+    verdict = verdict.because(Account(cause=cause))
     if subject.started < stack.ready_since and not sign.restart_loses_all:
         advice = f"Restart the plugin: it started before the driver stack was Ready, at {clock(stack.ready_since)}."
-        return replace(verdict, text=f"{told} {verdict.text}", advice=advice, action="restart")
+        return replace(verdict, advice=advice, action="restart")
     action = "cordon" if sign.restart_loses_all and subject.allocatable else None
-    return replace(verdict, text=f"{told} {verdict.text}", advice=sign.advice or sign.meaning, action=action)
+    return replace(verdict, advice=sign.advice or sign.meaning, action=action)
 
 
 def _once_loaded(subject: ResourceFacts, verdict: Verdict) -> Verdict:
     sources = subject.state.sources
-    # A plugin that has never started, or has never registered, may be waiting for a pod that is not listed yet.
-    stands_alone = subject.outlived_kubelet or subject.capacity or not any(each.stack for each in subject.family)
-    early = not codes.traits_of(verdict.code).needs_all_pods and verdict.alarming and subject.pod and stands_alone
-    early = early or (verdict.code in _OF_THE_NODE_ALONE and sources.covers(PODS_OF_NODE, subject.node.name))
-    if sources.any_in("syncing", ("events", "daemonsets")) or (sources.any_in("syncing", ("pods",)) and not early):
+    waits_for_pods = sources.any_in("syncing", ("pods",)) and not _holds_without_all_pods(subject, verdict)
+    if waits_for_pods or sources.any_in("syncing", ("events", "daemonsets")):
         return Verdict(
             "unknown",
             "Pods, DaemonSets or Events are still loading, so the cause is not known yet.",
@@ -142,3 +141,13 @@ def _once_loaded(subject: ResourceFacts, verdict: Verdict) -> Verdict:
             lacks_data=True,
         )
     return verdict
+
+
+def _holds_without_all_pods(subject: ResourceFacts, verdict: Verdict) -> bool:
+    if verdict.code in _OF_THE_NODE_ALONE and subject.state.sources.covers(PODS_OF_NODE, subject.node.name):
+        return True
+    if codes.traits_of(verdict.code).needs_all_pods or not (verdict.alarming and subject.pod):
+        return False
+    # A plugin that has never registered may be waiting for a pod of its stack that is not listed yet.
+    has_registered = subject.outlived_kubelet or bool(subject.capacity)
+    return has_registered or not any(profile.stack for profile in subject.family)

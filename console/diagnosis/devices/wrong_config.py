@@ -3,10 +3,10 @@
 from itertools import pairwise
 
 from console.diagnosis.devices.configuration import is_named
-from console.diagnosis.devices.failure import failure_of
-from console.diagnosis.devices.plugins import keeps_crashing
-from console.diagnosis.devices.resource_facts import PLUGIN_GRACE, ResourceFacts
+from console.diagnosis.devices.resource_facts import ResourceFacts
 from console.diagnosis.devices.verdict import Verdict
+from console.diagnosis.health.containers import in_crash_loop
+from console.diagnosis.health.pod_symptom import symptom_of
 from console.model import codes
 from console.model.findings import Evidence
 from console.profiles import like
@@ -30,8 +30,8 @@ def stale_config(subject: ResourceFacts) -> Verdict | None:
         "registered" if subject.capacity else "unknown",
         "present" if subject.capacity else "unknown",
         code=codes.CONFIG_STALE,
-        cause=subject.plugin_id,
-        summary=f"{subject.name} {'runs' if is_real else 'may run'} with an old configuration",
+        identity=subject.plugin_id,
+        title=f"{subject.name} {'runs' if is_real else 'may run'} with an old configuration",
         brief="old configuration" if is_real else "ConfigMap changed",
         advice="Check whether pods hold devices that the change affects, then restart the plugin.",
         action="restart",
@@ -46,22 +46,20 @@ def sidecar_down(subject: ResourceFacts) -> Verdict | None:
     if pod is None or (chosen := subject.node.labels.get(profile.config_label)) is None:
         return None
     for sidecar in pod.containers:
-        is_down = not sidecar.running_since or subject.now.before(sidecar.running_since + PLUGIN_GRACE)
-        if like(sidecar.name, profile.config_containers) and keeps_crashing(sidecar) and is_down:
-            failure = failure_of(subject.state, subject.family, pod, sidecar)
+        if like(sidecar.name, profile.config_containers) and in_crash_loop(sidecar, subject.now):
+            symptom = symptom_of(subject.state, subject.family, pod, sidecar)
             label = f"{profile.config_label}={chosen}"
-            return Verdict(
+            verdict = Verdict(
                 "warning",
-                f"{failure.told('The configuration sidecar')} The plugin may not have applied {label}.",
+                "",
                 "registered",
                 "present",
                 code=codes.CONFIG_STALE,
-                cause=f"{subject.plugin_id}/sidecar",
-                summary=f"The configuration sidecar of {subject.name} keeps crashing",
+                identity=f"{subject.plugin_id}/sidecar",
+                title=f"The configuration sidecar of {subject.name} keeps crashing",
                 brief="sidecar crash-loops",
-                advice=failure.advice(f"Check that the plugin's ConfigMap has the key {chosen}, and that it is valid."),
-                evidence=failure.evidence,
-                said=failure.cause,
-                container=sidecar.name,
+                advice=symptom.advice(f"Check that the plugin's ConfigMap has the key {chosen}, and that it is valid."),
             )
+            impact = f"The plugin may not have applied {label}."
+            return verdict.blaming(symptom, symptom.account("The configuration sidecar").with_impact(impact))
     return None

@@ -71,8 +71,8 @@ def unhealthy(subject: ResourceFacts, *, sure: bool = True) -> Verdict | None:
         "present" if sure else "unknown",
         code=codes.DEVICES_UNHEALTHY,
         # One bad GPU shows in every resource that is cut from it.
-        cause=subject.profile.primary or subject.resource if subject.profile.modes else subject.resource,
-        summary=f"{subject.resource} has unhealthy devices",
+        identity=subject.profile.primary or subject.resource if subject.profile.modes else subject.resource,
+        title=f"{subject.resource} has unhealthy devices",
         brief=f"{bad:,} unhealthy",
         advice=subject.own_profile.unhealthy_advice or f"{first} the hardware. A restart may only hide the fault.",
         action="cordon" if sure or subject.signs else "probe",
@@ -143,8 +143,8 @@ def shrunk(subject: ResourceFacts) -> Verdict | None:
         "present",
         brief="devices vanished",
         code=codes.DEVICES_LOST,
-        cause=subject.resource,
-        summary=f"{subject.resource} has lost devices",
+        identity=subject.resource,
+        title=f"{subject.resource} has lost devices",
         advice=(
             "The plugin may not see devices that are in use, so a restart can lose more. Drain the node, then rescan."
             if held > capacity > 0
@@ -212,8 +212,8 @@ def _short_of(subject: ResourceFacts, number: Expectation) -> Verdict:
         "registered" if subject.capacity else "unknown",
         "present" if subject.capacity else "unknown",
         code=codes.DEVICES_UNDISCOVERED,
-        cause=subject.resource,
-        summary=f"{subject.resource} has fewer devices than it should",
+        identity=subject.resource,
+        title=f"{subject.resource} has fewer devices than it should",
         brief=f"only {subject.capacity or 0} of {number.devices} found",
         advice=advice,
         action="rescan" if subject.candidate_pods else None,
@@ -237,8 +237,8 @@ def _vfs_gone(subject: ResourceFacts) -> Verdict | None:
         "registered",
         "present",
         code=codes.DEVICES_LOST,
-        cause=f"{subject.resource}/no-vfs",
-        summary=f"{subject.resource} is advertised but its VFs are gone",
+        identity=f"{subject.resource}/no-vfs",
+        title=f"{subject.resource} is advertised but its VFs are gone",
         brief="VFs are gone",
         advice="Create the VFs again (sriov_numvfs), then rescan. Until then, cordon the node.",
         action="cordon",

@@ -2,9 +2,9 @@
 
 from functools import cached_property
 
-from console.diagnosis.devices.failure import log_of
 from console.diagnosis.elections.candidates import candidates_for, host_of, is_control_plane
-from console.diagnosis.elections.lost_election import Cause, cause_of_loss
+from console.diagnosis.elections.lost_election import LossReason, cause_of_loss
+from console.diagnosis.health.quotes import log_of
 from console.diagnosis.now import Now
 from console.model.findings import ElectionState, Evidence
 from console.model.inspections import LogExcerpt
@@ -253,7 +253,7 @@ class LockFacts:
         return log_of(self.state, self.witness) if self.witness else None
 
     @property
-    def cause(self) -> Cause | None:
+    def cause(self) -> LossReason | None:
         return next(filter(None, map(_cause_in, self._logs)), None)
 
     @property
@@ -268,7 +268,7 @@ class LockFacts:
         return list(filter(None, (self.log, earlier if is_recent else None)))
 
 
-def _cause_in(log: LogExcerpt) -> Cause | None:
+def _cause_in(log: LogExcerpt) -> LossReason | None:
     return cause_of_loss(log.previous) or cause_of_loss(log.current)
 
 

@@ -14,24 +14,24 @@ ELECTION_LINE = re.compile(
 """Every line that `cause_of_loss` can use."""
 
 
-class Cause(NamedTuple):
+class LossReason(NamedTuple):
     text: str
     advice: str
     lines: tuple[str, ...] = ()
     name: str = "unknown"
 
 
-_RBAC = Cause(
+_RBAC = LossReason(
     "RBAC refuses the controller access to the lock",
     "Give the controller's service account get, create and update on the lock.",
     name="rbac",
 )
-_THROTTLED = Cause(
+_THROTTLED = LossReason(
     "client-side throttling delayed its renewals",
     "Give the election a client of its own, so that it does not share a rate limit. Until then, raise QPS and burst.",
     name="throttling",
 )
-_SLOW = Cause(
+_SLOW = LossReason(
     "the API server was too slow or out of reach",
     "Check the API server, etcd and the network. Raising the controller's QPS will not help.",
     name="api-server",
@@ -58,7 +58,7 @@ _NO_LOCK = re.compile(f"{_LOCK_ERROR}.*(?:is forbidden|namespaces? \\S+ not foun
 _LOOK_BACK = 12
 
 
-def cause_of_loss(lines: Sequence[str]) -> Cause | None:
+def cause_of_loss(lines: Sequence[str]) -> LossReason | None:
     """Only the lines just before the last loss count: throttling an hour earlier explains nothing."""
     if any(_ON_PURPOSE.search(line) for line in lines[-3:]):
         return None
@@ -70,7 +70,7 @@ def cause_of_loss(lines: Sequence[str]) -> Cause | None:
         if (found := [line for line in recent if pattern.search(line)]) and (ending or cause.name != _THROTTLED.name):
             return cause._replace(lines=(*found[-2:], *ending[-2:]))
     if ending:
-        return Cause(
+        return LossReason(
             "unknown, because the log shows the loss but no reason",
             "Read the pod's previous log in full.",
             tuple(ending[-2:]),

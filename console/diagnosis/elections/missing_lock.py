@@ -3,15 +3,14 @@
 from collections.abc import Iterator
 
 from console.diagnosis.conclusions import Question
-from console.diagnosis.devices.failure import log_of, quoted
 from console.diagnosis.elections.lost_election import refusal_of_lock
-from console.diagnosis.log_lines import time_of
+from console.diagnosis.health.log_lines import time_of
+from console.diagnosis.health.quotes import log_of, quoted
 from console.diagnosis.now import Now
 from console.model import codes
-from console.model.findings import Finding
+from console.model.findings import Account, Finding
 from console.model.workloads import Pod
 from console.state.cluster import State
-from console.text import in_quotes
 
 FIRST_ELECTION = 60
 READ_AGAIN = 300
@@ -39,11 +38,10 @@ def _finding(pod: Pod, line: str, read_at: float) -> Finding:
         id=f"{codes.LEADER_STALE}/{pod.namespace}/{pod.workload}",
         code=codes.LEADER_STALE,
         severity="warning",
-        summary=f"{pod.workload} has no leader",
-        detail=f"The lock was never created, so no replica does any work. {pod.name} logs: {in_quotes(quote.text)}.",
+        title=f"{pod.workload} has no leader",
+        account=Account("The lock was never created, so no replica does any work.", quote.logged_by(pod)),
         advice="Give the controller's service account get, create and update on the lock, in a namespace that exists.",
         objects=(f"Pod {pod.key}",),
         evidence=(quote.evidence,),
         pod=pod.key,
-        cause=quote.cause(pod),
     )

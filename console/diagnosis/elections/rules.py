@@ -10,7 +10,7 @@ from console.diagnosis.elections.lock_facts import CALM, LockFacts
 from console.diagnosis.elections.missing_lock import missing_locks
 from console.diagnosis.now import Now
 from console.model import codes
-from console.model.findings import Election, ElectionState, Evidence, Finding
+from console.model.findings import Account, Election, ElectionState, Evidence, Finding
 from console.model.workloads import Deployment
 from console.profiles import Profiles, like
 from console.state.cluster import State
@@ -88,9 +88,9 @@ def _one_for_each_workload(states: dict[LockFacts, ElectionState]) -> dict[LockF
     for group in by_owner.values():
         lead, *others = sorted(group, key=lambda facts: states[facts] != "flapping")
         finding, titles = _finding(lead, states[lead]), [facts.subject.title for facts in others]
-        more = f" The same holds for {listing(titles)}." if titles else ""
+        more = f"The same holds for {listing(titles)}." if titles else ""
         findings |= dict.fromkeys(
-            group, replace(finding, detail=finding.detail + more, objects=(*finding.objects, *titles))
+            group, replace(finding, account=finding.account.with_note(more), objects=(*finding.objects, *titles))
         )
     return findings
 
@@ -154,22 +154,22 @@ def _why_no_leader(facts: LockFacts) -> str:
 def _finding(facts: LockFacts, state: ElectionState) -> Finding:
     finding = _flapping(facts) if state == "flapping" else _stale(facts)
     if facts.crashed and (ended := facts.crashed[1].last_exit) and ended.reason == "OOMKilled":
-        detail = f"{finding.detail} The cause: the leader was OOMKilled."
-        return replace(finding, detail=detail, advice="Raise the controller's memory limit.")
+        account = finding.account.with_note("The cause: the leader was OOMKilled.")
+        return replace(finding, account=account, advice="Raise the controller's memory limit.")
     if cause := facts.cause:
         evidence = (*finding.evidence, *(Evidence("log", facts.cause_read_at, line) for line in cause.lines))
-        detail = f"{finding.detail} The cause: {cause.text}."
-        return replace(finding, detail=detail, advice=cause.advice, evidence=evidence)
+        account = finding.account.with_note(f"The cause: {cause.text}.")
+        return replace(finding, account=account, advice=cause.advice, evidence=evidence)
     return finding
 
 
-def _about(facts: LockFacts, code: str, summary: str) -> Finding:
+def _about(facts: LockFacts, code: str, title: str) -> Finding:
     """What the findings of one lock have in common."""
     return Finding(
         id=f"{code}/{_owner(facts)}",
         code=code,
         severity="warning",
-        summary=summary,
+        title=title,
         objects=(facts.subject.title, *([f"Pod {facts.witness.key}"] if facts.witness else [])),
         evidence=(*facts.acquisitions[-5:], *_crash(facts)),
         pod=facts.witness.key if facts.witness else "",
@@ -188,7 +188,7 @@ def _flapping(facts: LockFacts) -> Finding:
     else:
         detail = f"The holder of {title} keeps exiting and taking it back."
     since = min(each.at for each in finding.evidence)
-    return replace(finding, detail=detail, advice="Read the holder's previous log.", since=since)
+    return replace(finding, account=Account(detail), advice="Read the holder's previous log.", since=since)
 
 
 def _stale(facts: LockFacts) -> Finding:
@@ -198,7 +198,7 @@ def _stale(facts: LockFacts) -> Finding:
     finding = replace(
         _about(facts, codes.LEADER_STALE, f"{who} has no leader"),
         severity="critical" if facts.candidates.control_plane else "warning",
-        detail=detail,
+        account=Account(detail),
         advice=f"Find out why {who} is not running, or why it hangs.",
         since=facts.renewed + lock.duration,
     )
@@ -254,9 +254,11 @@ def _control_plane_finding(group: list[LockFacts], states: dict[LockFacts, Elect
         id=f"{code}/control-plane",
         code=code,
         severity="critical" if down else "warning",
-        summary="Several controllers lost their leader elections at once, which points to the API server",
-        detail=f"{count(len(group), 'lock')} were lost within {SAME_MOMENT} s of each other: "
-        f"{listing([facts.subject.key for facts in group])}. They share only the API server and its network.",
+        title="Several controllers lost their leader elections at once, which points to the API server",
+        account=Account(
+            f"{count(len(group), 'lock')} were lost within {SAME_MOMENT} s of each other: "
+            f"{listing([facts.subject.key for facts in group])}. They share only the API server and its network."
+        ),
         advice="Check the API server, etcd and the network at that time. Tuning any one controller will not help.",
         since=min(_loss_time(facts, states[facts]) for facts in group),
         objects=tuple(name for single in singles for name in single.objects),

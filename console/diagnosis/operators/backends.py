@@ -1,12 +1,12 @@
 """Whether anything answers behind a Service."""
 
-import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from console.diagnosis.devices.failure import log_of
-from console.diagnosis.devices.plugins import condition_of
-from console.diagnosis.log_lines import explanation, message_of, shortened
+from console.diagnosis.health.containers import main_container
+from console.diagnosis.health.log_lines import explanation, message_of, shortened
+from console.diagnosis.health.pods import health_of
+from console.diagnosis.health.quotes import log_of
 from console.diagnosis.now import Now
 from console.model.findings import Cause, Evidence, Link
 from console.model.operators import Service
@@ -14,8 +14,6 @@ from console.model.workloads import Pod
 from console.state.cluster import State
 
 START_GRACE = 60
-ERROR_LINE = re.compile(r"^[EF]\d{4} |\b(?:error|failed|fatal|panic|unable|cannot)\b", re.IGNORECASE)
-"""No rule uses it. The first release had it."""
 
 
 class Backend(NamedTuple):
@@ -59,11 +57,11 @@ def first_error(state: State, backends: Iterable[Backend]) -> Cause | None:
     return next((Cause(f"Pod {pod.key}", shortened(message_of(line))) for pod, line in lines if line), None)
 
 
-def backend_link(state: State, dead: Backend, now: Now) -> Link:
+def backend_link(state: State, dead: Backend) -> Link:
     pods = []
     for pod in dead.pods[:3]:
         line = explaining_line(state, pod)
-        text = f"Pod {pod.key} is {condition_of(pod, now).label} and not ready"
+        text = f"Pod {pod.key} is {health_of(pod, main_container(pod)).label} and not ready"
         pods.append(Link(text, (Link(f"log: {line}"),) if line else ()))
     return Link(f"Service {dead.service} {dead.problem}", tuple(pods))
 

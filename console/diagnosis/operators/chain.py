@@ -4,16 +4,18 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from console.diagnosis.now import Now
 from console.diagnosis.operators.backends import backend, backend_evidence, backend_link, first_error
 from console.diagnosis.operators.deadlock import Deadlock, by_holder, kind_and_name, title
 from console.diagnosis.operators.manual_steps import open_gates, revive, strip_finalizers, try_a_write, unregister
 from console.diagnosis.operators.webhooks import Gate, blockers
 from console.model import codes
-from console.model.findings import Finding, Link, Step
+from console.model.findings import Account, Finding, Link, Step
 from console.model.operators import Deletable, Instance, Namespace
 from console.state.cluster import State
-from console.text import clock, count, in_quotes, listing
+from console.text import clock, count, listing
 
 T = TypeVar("T", bound=Deletable)
 
@@ -49,8 +51,8 @@ class Chain:
             id=f"{codes.DELETION_STUCK}/{deadlock.name}",
             code=codes.DELETION_STUCK,
             severity="critical" if roots else "warning",
-            summary=f"The deletion of {title(things[0])}{others} is stuck",
-            detail=f"{self._first_cause()}The deletion cannot finish: {self._obstacle()}.",
+            title=f"The deletion of {title(things[0])}{others} is stuck",
+            account=self._first_cause().with_impact(f"The deletion cannot finish: {self._obstacle()}."),
             advice="Try the numbered steps in order. Keep the CRDs and webhooks until the objects are gone.",
             since=min(thing.deleted for thing in things if thing.deleted),
             objects=(
@@ -65,13 +67,12 @@ class Chain:
             chain=(*_folded(deadlock.holders, self._holder_shape, self._holders), *self._branches(self._outer)),
             steps=self._steps(),
             pod=next((pod.key for each in self.backends for pod in each.pods), ""),
-            cause=first_error(self._state, self.backends),
         )
 
-    def _first_cause(self) -> str:
+    def _first_cause(self) -> Account:
         if error := first_error(self._state, self.backends):
-            return f"{error.object} is down: {in_quotes(error.text)}. "
-        return next((f"Service {each.service} {each.problem}. " for each in self.backends if each.down), "")
+            return Account(cause=replace(error, lead=f"{error.object} is down"))
+        return Account(next((f"Service {each.service} {each.problem}." for each in self.backends if each.down), ""))
 
     def _obstacle(self) -> str:
         if shut := [gate for gate in self._gates if gate.shut]:
@@ -111,7 +112,7 @@ class Chain:
         if isinstance(holder, Namespace):
             for api in self._deadlock.apis if holder.discovery_failed else ():
                 dead = backend(self._state, api.service, self._now)
-                why = backend_link(self._state, dead, self._now) if dead.down else Link(api.message)
+                why = backend_link(self._state, dead) if dead.down else Link(api.message)
                 below.append(self._once(Link(f"APIService {api.name} is not available", (why,))))
             below = below or [Link(trouble) for trouble in holder.troubles]
         return Link(_title_of(alike), tuple(below))
@@ -142,7 +143,7 @@ class Chain:
         if gate.is_suspect:
             return Link(f"{name} (Fail) is a suspect: its backend {gate.backend.problem}")
         maybe = ", if its matchConditions hold" if gate.webhook.conditional else ""
-        service = self._once(backend_link(self._state, gate.backend, self._now))
+        service = self._once(backend_link(self._state, gate.backend))
         return self._once(Link(f"{name} (Fail{maybe})", (service,)))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from console.diagnosis.devices.plugins import plugin_of
-from console.diagnosis.log_lines import shortened
+from console.diagnosis.health.log_lines import shortened
 from console.diagnosis.now import Now
 from console.diagnosis.operators.backends import (
     Backend,

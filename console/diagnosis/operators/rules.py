@@ -19,7 +19,7 @@ from console.diagnosis.operators.deadlock import Deadlocks, title
 from console.diagnosis.operators.manual_steps import close_gates, open_gates, open_then_revive, revive, unregister
 from console.diagnosis.operators.webhooks import Gate, gates, is_sure_to_be_called, pod_blockers
 from console.model import codes
-from console.model.findings import Evidence, Finding, Link
+from console.model.findings import Account, Evidence, Finding, Link
 from console.model.inspections import LogExcerpt
 from console.model.operators import APIService
 from console.profiles import Profiles
@@ -73,8 +73,8 @@ def _backend_down(
     if state.sources.any_in("syncing", ("pods",)):
         return None
     if hooks and not new and not _being_replaced(down, now):
-        return _webhook_down(state, down, hooks, now)
-    return _apiservice_down(state, down, served, now) if served else None
+        return _webhook_down(state, down, hooks)
+    return _apiservice_down(state, down, served) if served else None
 
 
 def _log_questions(state: State, dead: dict[str, Backend]) -> Iterator[Question]:
@@ -89,7 +89,7 @@ def _being_replaced(down: Backend, now: Now) -> bool:
     return down.starting and any(now.before(pod.created + BLIP) for pod in down.pods)
 
 
-def _webhook_down(state: State, down: Backend, hooks: list[Gate], now: Now) -> Finding:
+def _webhook_down(state: State, down: Backend, hooks: list[Gate]) -> Finding:
     rules = [rule for gate in hooks for rule in gate.webhook.rules]
     operations = sorted({operation for rule in rules for operation in rule.operations})
     resources = sorted({resource for rule in rules for resource in rule.resources})
@@ -104,8 +104,8 @@ def _webhook_down(state: State, down: Backend, hooks: list[Gate], now: Now) -> F
         id=f"{codes.WEBHOOK_DOWN}/{down.service}",
         code=codes.WEBHOOK_DOWN,
         severity="critical" if locked_out else "warning",
-        summary=f"Writes are refused by webhooks whose Service {down.service} {down.problem}",
-        detail=detail,
+        title=f"Writes are refused by webhooks whose Service {down.service} {down.problem}",
+        account=Account(detail, first_error(state, [down])),
         advice=f"{advice} If the operator was uninstalled, remove the webhook configuration.",
         objects=(
             *(f"Webhook {name}" for name in names),
@@ -114,10 +114,9 @@ def _webhook_down(state: State, down: Backend, hooks: list[Gate], now: Now) -> F
             *(f"Pod {pod.key}" for pod in down.pods),
         ),
         evidence=tuple(backend_evidence(state, [down])),
-        chain=(Link(f"Webhook {listing(names)} (Fail)", (backend_link(state, down, now),)),),
+        chain=(Link(f"Webhook {listing(names)} (Fail)", (backend_link(state, down),)),),
         steps=open_then_revive(state, down, hooks) if locked_out else (revive(state, down), open_gates(hooks)),
         pod=down.pods[0].key if down.pods else "",
-        cause=first_error(state, [down]),
     )
 
 
@@ -133,8 +132,8 @@ def _webhooks_weakened(weakened: list[Gate]) -> Finding:
         id=codes.WEBHOOK_WEAKENED,
         code=codes.WEBHOOK_WEAKENED,
         severity="warning",
-        summary=f"{count(len(names), 'webhook')} went from failurePolicy Fail to Ignore",
-        detail=f"Writes pass {listing(names)} unchecked whenever the backend does not answer.",
+        title=f"{count(len(names), 'webhook')} went from failurePolicy Fail to Ignore",
+        account=Account(f"Writes pass {listing(names)} unchecked whenever the backend does not answer."),
         advice="Set failurePolicy back to Fail once the backend runs. "
         "If the operator was uninstalled, remove the webhook configuration.",
         since=min(gate.weakened for gate in weakened),
@@ -143,14 +142,14 @@ def _webhooks_weakened(weakened: list[Gate]) -> Finding:
     )
 
 
-def _apiservice_down(state: State, down: Backend, apis: list[APIService], now: Now) -> Finding:
+def _apiservice_down(state: State, down: Backend, apis: list[APIService]) -> Finding:
     names = listing([api.name for api in apis])
     return Finding(
         id=f"{codes.APISERVICE_DOWN}/{down.service}",
         code=codes.APISERVICE_DOWN,
         severity="warning",
-        summary=f"The aggregated API {names} is not available",
-        detail=f"Discovery is incomplete, so no namespace can finish deleting. {apis[0].message}",
+        title=f"The aggregated API {names} is not available",
+        account=Account(f"Discovery is incomplete, so no namespace can finish deleting. {apis[0].message}"),
         advice="Bring the backend back. If the operator was uninstalled, remove the APIService.",
         since=min(api.changed for api in apis),
         objects=(*(f"APIService {api.name}" for api in apis), f"Service {down.service}"),
@@ -158,6 +157,6 @@ def _apiservice_down(state: State, down: Backend, apis: list[APIService], now: N
             *(Evidence("apiservices", api.changed, api.message) for api in apis),
             *backend_evidence(state, [down]),
         ),
-        chain=(Link(f"APIService {names}", (backend_link(state, down, now),)),) if down.down else (),
+        chain=(Link(f"APIService {names}", (backend_link(state, down),)),) if down.down else (),
         steps=(revive(state, down), *map(unregister, apis)),
     )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from console.diagnosis.health.jobs import tally_of
 from console.model.findings import Severity
 from console.model.workloads import JobKey, Pod
 from console.state.cluster import State
@@ -50,7 +51,7 @@ class Spread:
         nodes, jobs = self._nodes, self._jobs
         if shared := self._with_several_jobs(same_words=False):
             return self._not_one_nodes(shared) if self._widespread else self._the_nodes(shared)
-        if len(nodes) <= FEW_NODES and all(self._state.jobs.tally(job).pods["running"] for job in jobs):
+        if len(nodes) <= FEW_NODES and all(tally_of(self._state, job).pods["running"] for job in jobs):
             text = "The node is most likely at fault, because the job's other pods run."
             return Blame("warning", text, _FIX_IT, nodes)
         if len(nodes) > len(jobs):

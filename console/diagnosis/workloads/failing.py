@@ -7,19 +7,21 @@ from functools import cached_property
 from typing import NamedTuple
 
 from console.diagnosis.conclusions import Question
-from console.diagnosis.devices.failure import log_of, sign_of
-from console.diagnosis.log_lines import shortened
+from console.diagnosis.health.jobs import unwell_pods
+from console.diagnosis.health.log_lines import shortened
+from console.diagnosis.health.pod_symptom import symptom_of
+from console.diagnosis.health.quotes import Quote, log_of, sign_of
 from console.diagnosis.now import Now
 from console.diagnosis.workloads.blame import Blame, Spread
 from console.diagnosis.workloads.impact import workloads_of
 from console.diagnosis.workloads.room import Faults
 from console.model import codes
-from console.model.findings import Cause, Evidence, Finding
+from console.model.findings import Account, Cause, Evidence, Finding
 from console.model.nodes import Node
 from console.model.workloads import JobKey, Pod
 from console.profiles import LogSign, Profiles
 from console.state.cluster import State
-from console.text import count, in_quotes, listing
+from console.text import count, listing
 
 TIME_TO_START, TIME_TO_END = 90, 300
 SILENT_END = 1800
@@ -30,8 +32,8 @@ READ_AGAIN = 120
 SUSPECTS = 9
 MANY_TIMES = 5
 
-_NOT_CREATED = ("CreateContainerError", "RunContainerError", "StartError", "ContainerCannotRun")
 _EVENTS = ("FailedCreatePodSandBox", "FailedPrepareDynamicResources", "NoNetworkFound", "FailedKillPod")
+_OF_THE_DEFINITION = ("CreateContainerConfigError", "PostStartHookError")
 _THE_PODS_OWN = re.compile(
     r"exec: |exec format error|unsatisfied condition|no command specified|OOM-killed|chdir to cwd"
     r"|executable file|volume-subpaths|no users found|unable to find (?:user|group)"
@@ -51,9 +53,9 @@ class Trouble(NamedTuple):
     """Otherwise the words are ours."""
 
     @classmethod
-    def of(cls, verb: str, message: str, source: str = "pods") -> "Trouble":
+    def of(cls, verb: str, message: str, source: str, *, is_own: bool = False) -> "Trouble":
         # A sandbox runs nothing of the pod's, so a program that is missing there is the node's runtime.
-        is_own = _ITS_OWN_NETWORK in message or ("sandbox" not in message and bool(_THE_PODS_OWN.search(message)))
+        is_own |= _ITS_OWN_NETWORK in message or ("sandbox" not in message and bool(_THE_PODS_OWN.search(message)))
         return cls(verb, shortened(message), source, is_own)
 
     @property
@@ -64,23 +66,21 @@ class Trouble(NamedTuple):
 
 
 def own_trouble(state: State, pod: Pod) -> Trouble | None:
-    """By its status, or by its Events if those have been read."""
-    log = log_of(state, pod)
-    event = next((each for each in reversed(log.warnings if log else ()) if each.reason in _EVENTS), None)
-    if pod.deleted:
-        return Trouble.of("end", event.message, "events") if event and event.at >= pod.created else None
-    for container in filter(None, (pod.held_by, *pod.containers)):
-        ended = container.last_exit
-        if ended and ended.reason in _NOT_CREATED and not container.running_since:
-            return Trouble.of("start", ended.message or container.message)
-        if container.waiting in _NOT_CREATED:
-            return Trouble.of("start", container.message)
-    if not (event and log and _is_being_created(pod)):
+    """The error that keeps a pod from starting or ending, from its status or from its Events if those were read."""
+    symptom = symptom_of(state, (), pod)
+    if symptom.kind not in ("start", "end") or (quote := symptom.quote) is None:
         return None
-    # One that is no longer repeated is a hiccup that the pod got past. After many, the kubelet sends them only rarely.
-    repeats = sum(each.repeats for each in log.warnings if each.reason == event.reason)
-    is_current = event.at > log.at - (RECENT if repeats >= MANY_TIMES else READ_AGAIN)
-    return Trouble.of("start", event.message, "events") if is_current else None
+    if quote.source != "events":
+        is_misconfigured = symptom.container is not None and symptom.container.waiting in _OF_THE_DEFINITION
+        return Trouble.of("start", quote.text, quote.source, is_own=is_misconfigured)
+    assert symptom.log
+    alike = [each for each in symptom.log.warnings if each.at == quote.at and each.reason in _EVENTS]
+    if not alike or pod.deleted:
+        return Trouble.of("end", quote.text, "events") if alike and quote.at >= pod.created else None
+    # An Event that is no longer repeated was a hiccup. After many repeats, the kubelet sends the Event only rarely.
+    repeats = sum(each.repeats for each in symptom.log.warnings if each.reason == alike[0].reason)
+    is_current = quote.at > symptom.log.at - (RECENT if repeats >= MANY_TIMES else READ_AGAIN)
+    return Trouble.of("start", quote.text, "events") if is_current and _is_being_created(pod) else None
 
 
 def _is_being_created(pod: Pod) -> bool:
@@ -91,7 +91,7 @@ def _is_being_created(pod: Pod) -> bool:
 class Failures:
     def __init__(self, state: State, profiles: Profiles, faults: Faults, now: Now) -> None:
         self._state, self._now = state, now
-        late = [pod for pod in state.jobs.unwell[None] if self._is_late(pod) and self._is_news(pod, faults)]
+        late = [pod for pod in unwell_pods(state) if self._is_late(pod) and self._is_news(pod, faults)]
         self._attaching = [
             pod
             for pod in state.attaching[None]
@@ -207,15 +207,19 @@ class Failures:
         sign, first = self._signs.get(trouble), pods[0]
         blame = self._blame(pods, trouble, sign, resources)
         is_quote, verb = trouble.is_quote, "terminate" if trouble.verb == "end" else trouble.verb
-        said = f"{first.key} cannot {verb}: {in_quotes(trouble.error) if is_quote else trouble.error}."
+        lead = f"{first.key} cannot {verb}"
+        if is_quote:
+            account = Account(cause=Quote(trouble.source, 0, trouble.error, sign).cause(f"Pod {first.key}", lead))
+        else:
+            account = Account(f"{lead}: {trouble.error}.")
         advice = (sign.advice if sign else "") or blame.advice
         what = "devices" if first.uses_devices else "an SR-IOV network"
         return Finding(
             id=f"{codes.PODS_FAILING}/{trouble.kind}",
             code=codes.PODS_FAILING,
             severity=blame.severity,
-            summary=f"{count(len(pods), 'pod')} with {what} cannot {verb}",
-            detail=" ".join(filter(None, (said, sign.meaning if sign else "", blame.text))),
+            title=f"{count(len(pods), 'pod')} with {what} cannot {verb}",
+            account=account.with_impact(blame.text),
             advice=f"Cordon the node, so that no more pods are sent there. {advice}" if blame.cordon else advice,
             action="cordon" if blame.cordon else None,
             since=min(pod.deleted or pod.placed or pod.created for pod in pods),
@@ -224,7 +228,6 @@ class Failures:
             objects=tuple(f"Pod {pod.key}" for pod in pods),
             evidence=(Evidence(trouble.source, 0, f"{first.key} on {first.node}: {trouble.error}"),),
             pod=first.key,
-            cause=Cause(f"Pod {first.key}", trouble.error) if is_quote else None,
             workloads=workloads_of(self._state, resources, pods),
         )
 
@@ -254,15 +257,14 @@ def _share_of(finding: Finding, pod: Pod, resource: str, witness: Pod, trouble: 
         id=finding.id,
         code=finding.code,
         severity=finding.severity,
-        summary="Pods with devices cannot start",
-        detail=f"{witness.key} fails with {in_quotes(trouble.error)}.",
+        title="Pods with devices cannot start",
+        account=Account(cause=Cause(f"Pod {witness.key}", trouble.error, f"{witness.key} fails with")),
         advice=finding.advice,
         action=finding.action,
         since=pod.placed or pod.created,
         nodes=(pod.node,),
         resources=(resource,),
         evidence=(Evidence(trouble.source, 0, f"{witness.key} on {witness.node}: {trouble.error}"),),
-        cause=Cause(f"Pod {witness.key}", trouble.error),
     )
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
+from console.diagnosis.health.jobs import tally_of
 from console.model.findings import Workload
 from console.model.workloads import JobKey, Pod
 from console.state.cluster import State
@@ -24,7 +25,7 @@ def workloads_of(
 
 
 def _workload(state: State, job: JobKey, resources: Collection[str], waiting: int) -> Workload:
-    tally = state.jobs.tally(job)
+    tally = tally_of(state, job)
     concerned = sum(tally.devices[name] for name in resources) or tally.devices.total()
     return Workload(*job, tally.unfinished, concerned, len(tally.nodes), waiting)
 

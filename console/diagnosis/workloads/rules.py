@@ -9,7 +9,7 @@ from console.diagnosis.workloads.impact import workloads_of
 from console.diagnosis.workloads.room import Faults, Room
 from console.diagnosis.workloads.waiting import FIRST_LOOK, Waiting
 from console.model import codes
-from console.model.findings import Evidence, Finding, Wait
+from console.model.findings import Account, Evidence, Finding, Wait
 from console.model.workloads import Pod
 from console.profiles import Profiles
 from console.state.cluster import State
@@ -51,8 +51,8 @@ def _pods_waiting(state: State, resource: str, is_idle: bool, queue: list[tuple[
         id=f"{codes.PODS_WAITING}/{resource}{'/idle' * is_idle}",
         code=codes.PODS_WAITING,
         severity="warning" if is_idle else "info",
-        summary=f"{count(len(pods), 'pod')} Pending for {what}{', although there is room' * has_room}",
-        detail=f"{oldest.key}: {wait.text}",
+        title=f"{count(len(pods), 'pod')} Pending for {what}{', although there is room' * has_room}",
+        account=Account(f"{oldest.key}: {wait.text}"),
         advice=wait.advice or ("Check the pod's ResourceClaims." if resource == "claims" else "Wait."),
         since=oldest.created,
         resources=() if resource == "claims" else (resource,),

@@ -65,7 +65,7 @@ _OBJECTIONS = {
 class Waiting:
     """The pods that have one need."""
 
-    def __init__(self, state: State, room: Room, need: Need, now: Now, profiles: Profiles = ()) -> None:
+    def __init__(self, state: State, room: Room, need: Need, now: Now, profiles: Profiles) -> None:
         self._state, self._room, self._need, self._now = state, room, need, now
         self.oldest: Pod = min(state.jobs.waiting.unordered(need), key=lambda pod: (pod.created, pod.name))
         self._placement = need.scheduling.placement if need.scheduling else Placement()
@@ -278,7 +278,7 @@ class Waiting:
         elif node.cordoned and (marks := marks_on(self._profiles, node)):
             remarks.append(f"{marks[0].work.actor} has marked that node ({marks[0]}).")
         if offer.loss:
-            remarks.append(f"That node also has a fault: {offer.loss.summary}.")
+            remarks.append(f"That node also has a fault: {offer.loss.title}.")
         return "".join(f" {remark}" for remark in remarks)
 
     def _lost(self, resource: str, amount: int, offers: list[Offer]) -> Wait | None:

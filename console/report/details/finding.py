@@ -1,6 +1,6 @@
 """A finding in full."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from shlex import quote
 
 from msgspec.structs import replace
@@ -84,17 +84,20 @@ def evidence_table(palette: Palette, evidence: Iterable[Evidence], now: float) -
         grid.add_column(no_wrap=not wraps, overflow="fold")
     for each in evidence:
         when = f"{age(now - each.at)} ago" if each.at else ""
-        grid.add_row(*(styled(palette, cell) for cell in (Cell(each.source, "muted"), Cell(when, "muted"), each.text)))
+        grid.add_row(*(styled(palette, cell) for cell in (Cell(each.source, "muted"), Cell(when, "muted"), str(each))))
     return grid
 
 
-def describe(palette: Palette, finding: Finding, now: float, next_step: str = "") -> Group:
+def describe(
+    palette: Palette, finding: Finding, now: float, next_step: str = "", shorten: Callable[[str], str] = str
+) -> Group:
+    """`shorten` abbreviates the node names in a text."""
     mark = MARKS[finding.severity]
     since = f" since {moment(finding.since, now)}" if finding.since else ""
     parts: list[RenderableType] = [
         styled(palette, Cell(f"{mark.text} {finding.summary}", mark.role), bold=True),
         styled(palette, Cell(f"{finding.severity} {finding.code}{since}", "muted")),
-        styled(palette, f"{finding.detail} {just_before(finding)}".rstrip()),
+        styled(palette, f"{shorten(finding.detail)} {just_before(finding)}".rstrip()),
         styled(palette, Cell("Next: ", "accent"), finding.advice, " ", Cell(next_step, "accent")),
     ]
     if finding.chain:
@@ -104,7 +107,8 @@ def describe(palette: Palette, finding: Finding, now: float, next_step: str = ""
             for lead, text in tree(finding.chain)
         ]
     elif finding.evidence:
-        parts += [heading(palette, "Evidence"), evidence_table(palette, finding.evidence, now)]
+        evidence = (Evidence(each.source, each.at, shorten(str(each))) for each in finding.evidence)
+        parts += [heading(palette, "Evidence"), evidence_table(palette, evidence, now)]
     if finding.workloads:
         parts.append(heading(palette, "Jobs"))
         parts += [
@@ -141,9 +145,7 @@ def plain(finding: Finding, now: float) -> str:
     """For pasting into a chat or a ticket. Pasted into a shell by mistake, it does nothing."""
     lines = [f"[{finding.severity}] {finding.code}: {finding.summary}", finding.detail, f"Next: {finding.advice}"]
     lines += [lead + text for lead, text in tree(finding.chain)]
-    lines += [
-        f"- {each.source}{f' {moment(each.at, now)}' if each.at else ''}: {each.text}" for each in finding.evidence
-    ]
+    lines += [f"- {each.source}{f' {moment(each.at, now)}' if each.at else ''}: {each}" for each in finding.evidence]
     lines += [f"Changed at {moment(each.at, now)}: {each.text}" for each in finding.changes]
     lines += [f"Jobs: {named(finding.workloads, MOST_JOBS)}"] if finding.workloads else []
     lines += [f"Nodes: {listing(finding.nodes, 50)}"] if finding.nodes else []

@@ -44,7 +44,7 @@ def device_lines(devices: Sequence[PhysicalDevice]) -> list[str]:
 
 
 def ticket(session: Session, finding: Finding) -> str:
-    node = session.state.get(Node, finding.hardware_node) or Node(name=finding.hardware_node)
+    node = session.state.get(Node, finding.witness) or Node(name=finding.witness)
     readings = [each.reading for each in finding.physical]
     faulty = [each.reading for each in finding.physical if each.health in ("faulty", "unhealthy")]
     driver = next((each.driver for each in readings if each.driver), session.state.traits["driver"](node))

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from console.diagnosis.devices.failure import failing_container, failure_of
+from console.diagnosis.health.jobs import tally_of
+from console.diagnosis.health.pod_symptom import symptom_of
+from console.diagnosis.health.pods import health_of
 from console.diagnosis.workloads.failing import own_trouble
 from console.model import codes
 from console.model.findings import WORST_FIRST, Finding, Status
 from console.model.workloads import JobKey, Pod
 from console.report.shared.as_json import Json, when
 from console.session import Session
-from console.state.jobs import need_of, schedulers_words, standing
+from console.state.jobs import need_of, schedulers_words
 from console.text import in_quotes
 
 
@@ -45,7 +47,7 @@ class Reasons:
                 finding.advice,
                 finding,
             )
-        match standing(pod):
+        match health_of(pod).standing:
             case "waiting":
                 return self._waiting(pod)
             case "done":
@@ -58,7 +60,7 @@ class Reasons:
 
     def of_job(self, job: JobKey) -> Why:
         jobs = self._state.jobs
-        tally = jobs.tally(job)
+        tally = tally_of(self._state, job)
         # Failed pods linger, and are history once another has taken over.
         has_gone_on = tally.pods["running"] or tally.pods["done"]
         whys = [self._with_name(pod) for pod in tally.samples if not (pod.finished and has_gone_on)]
@@ -103,11 +105,10 @@ class Reasons:
         if finding is None or not finding.traits.harms_holders:
             return Why("healthy", "running", f"The pod runs on {pod.node}.")
         if pod.key in finding.bad_holders:
-            return Why(
-                "critical", "bad-device", f"{pod.key} holds an unhealthy device on {pod.node}.", "Evict it.", finding
-            )
+            text = f"{pod.key} holds an unhealthy device on {pod.node}."
+            return Why(finding.severity, "bad-device", text, "Evict it.", finding)
         return Why(
-            "warning", "node-fault", f"{pod.key} runs on {pod.node}. {finding.summary}.", finding.advice, finding
+            finding.severity, "node-fault", f"{pod.key} runs on {pod.node}. {finding.summary}.", finding.advice, finding
         )
 
     def _not_running(self, pod: Pod) -> Why:
@@ -117,19 +118,14 @@ class Reasons:
             return Why(
                 finding.severity if finding else "info", "refused", text, finding.advice if finding else "", finding
             )
+        symptom, status = symptom_of(self._state, self._session.profiles, pod), finding.severity if finding else "info"
         if trouble := own_trouble(self._state, pod):
             text = f"The pod cannot start on {pod.node}: {in_quotes(trouble.error)}."
-            return Why("warning", "cannot-start", text, finding.advice if finding else "", finding)
-        failure = failure_of(self._state, self._session.profiles, pod, failing_container(pod))
-        if standing(pod) == "starting":
-            last = f" Its last warning: {in_quotes(failure.quote.text)}." if failure.quote else ""
+            return Why(status, "cannot-start", text, finding.advice if finding else "", finding)
+        if health_of(pod).standing == "starting":
+            last = f" Its last warning: {in_quotes(symptom.quote.text)}." if symptom.quote else ""
             return Why("settling", "starting", f"The pod is starting on {pod.node}.{last}", finding=finding)
-        return Why(
-            "info" if pod.finished else "warning",
-            "failed" if pod.finished else "failing",
-            failure.told(pod.name),
-            finding=finding,
-        )
+        return Why(status, "failed" if pod.finished else "failing", str(symptom.account(pod.name)), finding=finding)
 
 
 def rank(why: Why) -> float:

@@ -103,7 +103,7 @@ def finding_json(finding: Finding, now: float, address: Address = NO_CLUSTER) ->
         "starvedPods": finding.starved,
         "workloads": [workload_json(each) for each in finding.workloads],
         "evidence": [
-            {"source": each.source, "at": timestamp(each.at or now), "text": each.text} for each in finding.evidence
+            {"source": each.source, "at": timestamp(each.at or now), "text": str(each)} for each in finding.evidence
         ],
         "hardware": [_fault_json(each) for each in finding.hardware],
         "physicalDevices": [physical_json(each) for each in finding.physical],

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from http import HTTPStatus
 from time import monotonic
 
+from console.diagnosis.health.pods import health_of
 from console.kube.api import KubeError, Reader, Refused
 from console.model.hardware import ExporterReport
 from console.model.nodes import Node
@@ -14,7 +15,6 @@ from console.session import Session
 from console.sources.exporter import exporter_report
 from console.sources.kinds import PODS
 from console.sources.wire.meta import message
-from console.state.jobs import standing
 
 AT_ONCE = 4
 TIMEOUT = 5.0
@@ -85,6 +85,6 @@ class Exporters:
         for name, key in self._session.diagnosis.exporters.items():
             node, report = state.get(Node, name), state.get(ExporterReport, name)
             if node and node.ready is not False and (read := report.at if report else 0) <= stale:
-                has_failed_pods = any(standing(pod) == "failing" for pod in state.pods_on.unordered(name))
+                has_failed_pods = any(health_of(pod).standing == "failing" for pod in state.pods_on.unordered(name))
                 ranked.append((not (node.cordoned or has_failed_pods), read, key))
         return [key for *_, key in sorted(ranked)]

@@ -1,0 +1,44 @@
+"""How a job stands, by the standing of its pods."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from console.diagnosis.health.pods import Standing, health_of
+from console.model.workloads import JobKey, Pod
+from console.state.cluster import State
+
+SAMPLES = 5
+
+
+@dataclass(slots=True)
+class Tally:
+    pods: Counter[Standing] = field(default_factory=Counter)
+    devices: Counter[str] = field(default_factory=Counter)
+    """The devices that the job's unfinished pods hold or want, by resource."""
+    nodes: Counter[str] = field(default_factory=Counter)
+    unfinished: int = 0
+    samples: list[Pod] = field(default_factory=list)
+    """A few pods of each standing other than "running" and "done". A job's pods are alike, so these speak for all."""
+
+
+def tally_of(state: State, job: JobKey) -> Tally:
+    return state.jobs.pods.summary(job, _tally)
+
+
+def unwell_pods(state: State) -> list[Pod]:
+    """The device pods that are starting, failing or ending on a node. Pods that the kubelet refused are left out."""
+    return [pod for pod in state.jobs.unready[None] if not pod.refused and health_of(pod).standing != "running"]
+
+
+def _tally(pods: list[Pod]) -> Tally:
+    tally = Tally()
+    for pod in pods:
+        tally.pods[standing := health_of(pod).standing] += 1
+        if standing not in ("running", "done") and tally.pods[standing] <= SAMPLES:
+            tally.samples.append(pod)
+        if not pod.finished:
+            tally.unfinished += 1
+            tally.devices.update(pod.requests or {"claims": 1})
+            if pod.node:
+                tally.nodes[pod.node] += 1
+    return tally

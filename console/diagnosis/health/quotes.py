@@ -1,0 +1,62 @@
+"""An object's own words, and the profiles' signs that say what those words mean."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from console.diagnosis.health.log_lines import message_of, shortened
+from console.model.findings import Cause, Evidence
+from console.model.inspections import LogExcerpt
+from console.model.workloads import Pod
+from console.profiles import LogSign, Profiles
+from console.state.cluster import State
+
+
+class Quote(NamedTuple):
+    source: str
+    at: float
+    text: str
+    sign: LogSign | None = None
+
+    @property
+    def evidence(self) -> Evidence:
+        return Evidence(self.source, self.at, self.text)
+
+    def cause(self, origin: str, lead: str = "", place: str = "") -> Cause:
+        """`origin` is the 'Kind namespace/name' of the object that said this."""
+        return Cause(origin, self.text, lead, place, self.sign.meaning if self.sign else "")
+
+    def logged_by(self, pod: Pod) -> Cause:
+        return self.cause(f"Pod {pod.key}", f"{pod.name} logs")
+
+
+def quoted(source: str, at: float, line: str, sign: LogSign | None = None) -> Quote:
+    return Quote(source, at, shortened(message_of(line)), sign)
+
+
+def log_of(state: State, pod: Pod) -> LogExcerpt | None:
+    excerpt = state.get(LogExcerpt, pod.key)
+    return excerpt if excerpt and excerpt.uid == pod.uid else None
+
+
+def sign_of(text: str, family: Profiles) -> LogSign | None:
+    return next(filter(None, (profile.sign(text) for profile in family)), None)
+
+
+def signed_lines(
+    lines: Sequence[str], family: Profiles, counts: Callable[[LogSign, str], bool] = lambda *_: True
+) -> list[tuple[LogSign, str]]:
+    """Each sign in the lines, with its last line. Signs that rule out a restart come first, and vague signs last."""
+    found = []
+    for sign in (sign for profile in family for sign in profile.log):
+        matching = (line for line in reversed(lines) if re.search(sign.pattern, line) and counts(sign, line))
+        found += [(sign, line) for line in islice(matching, 1)]
+    return sorted(found, key=lambda pair: (not pair[0].blocks_restart, pair[0].vague))
+
+
+def current_run(lines: Sequence[str], family: Profiles) -> Sequence[str]:
+    """The lines since the plugin last started afresh, which it can do inside one process."""
+    patterns = [profile.run_begins for profile in family if profile.run_begins]
+    starts = [index for index, line in enumerate(lines) if any(re.search(pattern, line) for pattern in patterns)]
+    return lines[starts[-1] :] if starts else lines
