@@ -1,14 +1,19 @@
-"""Decoding the lines of one frame, some of which may be from a newer release."""
+"""Packing one frame, and decoding its lines, some of which may be from a newer release."""
 
 import re
 from collections.abc import Iterator
 
 import msgspec
+import zstandard
 
 from console.model.observations import Stored
 from console.recording.format import Entry, Keyframe, Snapshot
 
 LATEST_TIME = 2**37
+MOST_RATIO = 200
+"""A reader takes a file that expands more than this many times for a decompression bomb."""
+_SMALLEST_BLOCK = 4
+"""No zstd block that holds text takes fewer bytes."""
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _LINE = re.compile(rb"\S.*")
 
@@ -27,6 +32,18 @@ class _RawSnapshot(msgspec.Struct, tag="snapshot"):
 _ENTRY = msgspec.json.Decoder(Entry)
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
 _STORED = msgspec.json.Decoder(Stored)
+
+
+def packed(text: bytes) -> bytes:
+    """The text as one zstd frame that a reader accepts. Text that repeats itself too much gets shorter blocks."""
+    compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
+    data, block = compressor.compress(text), 16 * _SMALLEST_BLOCK * MOST_RATIO
+    while len(text) > MOST_RATIO * len(data):
+        stream = compressor.compressobj(len(text))
+        pieces = (text[start : start + block] for start in range(0, len(text), block))
+        blocks = [stream.compress(piece) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for piece in pieces]
+        data, block = b"".join(blocks) + stream.flush(), block // 2
+    return data
 
 
 class Frame:

@@ -13,13 +13,12 @@ import zstandard
 from console.errors import ConsoleError
 from console.model.observations import Moment, Story
 from console.recording.format import MAGIC, SUFFIX, VERSION, End, Entry, Header
-from console.recording.frame import LATEST_TIME, MALFORMED, Frame
+from console.recording.frame import LATEST_TIME, MALFORMED, MOST_RATIO, Frame
 from console.text import clock, count
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 MOST_BYTES = 16 * 2**20
-MOST_RATIO = 200
-"""A file may expand to MOST_BYTES, plus this many times its size."""
+"""A file may expand to this, plus MOST_RATIO times its size."""
 LARGEST_FRAME = 512 * 2**20
 _FEED = 2048  # zstd can expand a piece 32,000 times, and there is no way to cap its output
 _HEAD = 2**18  # more than a zstd block, which gives nothing until it is whole

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
-import zstandard
 
 from console.errors import ConsoleError
 from console.recording.format import Entry, Header, Keyframe, Snapshot
+from console.recording.frame import packed
 
-ENTRIES_IN_A_FRAME = 2000
+TEXT_IN_A_FRAME = 2**20
+"""In bytes, because a number of large entries could pass the reader's limit for one frame."""
 
 
 @contextmanager
@@ -42,24 +43,23 @@ def draft_of(path: Path) -> Iterator[Path]:
 
 
 def write_recording(path: Path, header: Header, entries: Iterable[Entry]) -> None:
-    encoder, compressor = msgspec.json.Encoder(), zstandard.ZstdCompressor(level=3, write_checksum=True)
     with path.open("wb") as file:
-        file.write(compressor.compress(encoder.encode_lines([header])))
-        for frame in _frames(entries):
-            file.write(compressor.compress(encoder.encode_lines(frame)))
+        file.write(packed(msgspec.json.encode(header) + b"\n"))
+        file.writelines(map(packed, _frames(entries)))
         file.flush()
         os.fsync(file.fileno())
 
 
-def _frames(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    """A seek can start only from a keyframe that has a frame to itself."""
-    frame: list[Entry] = []
+def _frames(entries: Iterable[Entry]) -> Iterator[bytes]:
+    """The text of each frame. A seek can start only from a keyframe that has a frame to itself."""
+    text, in_a_keyframe = bytearray(), False
     for entry in entries:
-        if frame and not isinstance(entry.record, Snapshot):
-            at_an_edge = isinstance(entry.record, Keyframe) or isinstance(frame[0].record, Keyframe)
-            if at_an_edge or len(frame) >= ENTRIES_IN_A_FRAME:
-                yield frame
-                frame = []
-        frame.append(entry)
-    if frame:
-        yield frame
+        if not isinstance(entry.record, Snapshot):
+            is_keyframe = isinstance(entry.record, Keyframe)
+            if text and (is_keyframe or in_a_keyframe or len(text) >= TEXT_IN_A_FRAME):
+                yield bytes(text)
+                text.clear()
+            in_a_keyframe = is_keyframe
+        text += msgspec.json.encode(entry) + b"\n"
+    if text:
+        yield bytes(text)
