@@ -11,7 +11,11 @@ _ADDRESS = re.compile(
     # A cgroup's name has a pod's uid with underscores.
     r"(?P<uuid>[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})"
     rf"|(?P<short_uuid>(?<=GPU-)[0-9a-f]{{8}}(?:-[0-9a-f]+)*){_END}"
-    rf"|{_START}(?:(?P<mac>[0-9a-f]{{2}}(?::[0-9a-f]{{2}}){{5,}}|[0-9a-f]{{2}}(?:-[0-9a-f]{{2}}){{5}})"
+    rf"|{_START}(?:(?P<mac>[0-9a-f]{{2}}(?::[0-9a-f]{{2}}){{5,}}|[0-9a-f]{{2}}(?:-[0-9a-f]{{2}}){{5,}})"
+    # Switches print a MAC in fours. A version or a date that looks like that starts with a year.
+    r"|(?<!\w[.-])(?P<switch_mac>(?!20\d\d[.-]\d{4}[.-]\d{4})[0-9a-f]{4}(?:[.-][0-9a-f]{4}){2,3})(?![.-]\w)"
+    # A pointer or a mask of the same length has a run of zeros or of ones.
+    r"|(?P<hex_guid>0x(?!0000|ffff|\w{0,10}(?:0{6}|f{6}))[0-9a-f]{16})"
     r"|(?P<ipv6>[0-9a-f]{4}(?:(?::[0-9a-f]{1,4}){7}|(?::[0-9a-f]{1,4}){0,6}::(?:[0-9a-f]{1,4}(?::[0-9a-f]{1,4})*)?))"
     r"|(?P<guid>[0-9a-f]{4}(?::[0-9a-f]{4}){3})"
     # A fifth number makes it a version, unless that is long: an Event's name is its node's and a time.
@@ -48,8 +52,10 @@ class AddressAliases:
                 # Logs cut a GPU's UUID short, and the alias of the start must stay the start of the alias.
                 digits = re.sub(r"[-_]", "", text)
                 return _laid_out(self._hex(digits[:8]) + self._hex(digits)[8:], text)
+            case "hex_guid":
+                return f"0x{self._hex(text.removeprefix('0x'))}"
             case _:
-                return _laid_out(self._hex(re.sub(r"[-:]", "", text)), text)
+                return _laid_out(self._hex(re.sub(r"[-:.]", "", text)), text)
 
     def _of_ip(self, text: str) -> str:
         try:
@@ -71,4 +77,4 @@ class AddressAliases:
 
 def _laid_out(digits: str, like: str) -> str:
     rest = iter(digits)
-    return "".join([each if each in "-_:" else next(rest) for each in like])
+    return "".join([each if each in "-_:." else next(rest) for each in like])

@@ -20,8 +20,9 @@ from console.sharing.aliases import made_up, numbered
 from console.sharing.fields import Role, Walk
 from console.sharing.names import LONG_NUMBER, Names, beginnings
 from console.sharing.vocabulary import Vocabulary, split, words_of
+from console.text import scrub
 
-_NOT_ONE_NAME: tuple[Role, ...] = ("text", "product", "image", "device", "provider")
+_NOT_ONE_NAME: tuple[Role, ...] = ("text", "key", "version", "product", "image", "device", "provider")
 # The timeline, findings and plans quote a cordon's reason. Nothing marks its end, so the rest of the text goes with it.
 _QUOTED_REASON = re.compile(r"(was cordoned by .*?|cordoned the node at \S+): .*", re.DOTALL)
 
@@ -75,6 +76,8 @@ class Anonymizer:
         return done
 
     def _replaced(self, text: str, is_a_name: bool) -> str:
+        if not is_a_name:
+            text = scrub(text)  # the release that made the recording may have known fewer credentials
         if "cordoned" in text:
             text = _QUOTED_REASON.sub(r"\1", text)
         pieces, position = [], 0
@@ -134,7 +137,7 @@ def _spared_words(names: Names, vocabulary: Vocabulary) -> set[str]:
     owners = {word for name in names.owners | names.of_objects for word in words_of(name)}
     models = {word for word in names.products if re.search(r"\d", word)}
     quoted = {word for name in names.quoted & vocabulary.ordinary for word in words_of(name)}
-    return models | (names.products - owners) | quoted
+    return models | (names.products - owners - names.coined) | quoted
 
 
 def _is_a_vendors(node: str, vocabulary: Vocabulary) -> bool:

@@ -22,7 +22,7 @@ from console.model.record import Object
 from console.model.selectors import Requirement
 from console.model.workloads import DaemonSet, Job, Revision, Toleration
 from console.recording.format import Header
-from console.sharing.vocabulary import Vocabulary
+from console.sharing.vocabulary import DISCOVERED, Vocabulary
 
 T = TypeVar("T")
 
@@ -45,6 +45,8 @@ Role = Literal[
     "product",  # a vendor's name for hardware or software
     "labels",  # keys and values
     "label",  # a value that somebody chose
+    "key",  # of a label or a taint, or the name of a scheduler, a gate or a controller, which a site may have coined
+    "version",  # of software or hardware, to which a site may have added words
     "value",  # may equal a name, and teaches none
 ]
 
@@ -61,7 +63,10 @@ _BY_FIELD: dict[Role, str] = {
     "provider": "provider_id",
     "serial": "serial",
     "device": "uuid device devices device_ids unhealthy healthy part_of",
-    "product": "capacity allocatable requests driver model kernel os_image runtime",
+    "product": "capacity allocatable requests driver model",
+    "version": "kernel os_image runtime kubelet server_version",
+    "key": "scheduler gates finalizers component cordoned_by",
+    "label": "entries",
     "labels": "labels",
 }
 _ROLES = {field: role for role, fields in _BY_FIELD.items() for field in fields.split()}
@@ -72,6 +77,7 @@ _BY_RECORD: tuple[tuple[Any, str, Role], ...] = (
     (Instance | WebhookConfiguration, "name", "quoted-name"),
     (Object | Job | Workload, "name", "name"),
     (DaemonSet | Revision, "images", "images"),
+    (Requirement | Taint | Toleration, "key", "key"),
     (SliceDevice, "name", "device"),
     (Gone, "key", "value"),
     (Gone, "kind", "fixed"),
@@ -80,7 +86,11 @@ _BY_RECORD: tuple[tuple[Any, str, Role], ...] = (
     (Header, "format", "fixed"),
 )
 _PRODUCT_LABEL = re.compile(r"(?:instance-type|\.product|\.machine|\.family|accelerator)$")
-_NAMING_LABEL = re.compile(r"name|owner|user|team|project|cluster|pool|group|clique|domain|id$")
+# Under these keys, a vendor's program writes what it has found. Any other value may be a name that the site chose.
+_MEASURED_LABEL = re.compile(
+    r"(?:version|major|minor|rev|revision|full|count|replicas|memory|vram|cpu|size|bandwidth|nvme|timestamp|state|status"
+    r"|strategy|mode|branch|autoscaler)$|\.(?:deploy|engines|slices)\.|multiprocessors"
+)
 
 
 class Walk:
@@ -103,7 +113,7 @@ class Walk:
         if role == "labels":
             pairs = value.items() if isinstance(value, dict) else value
             visit, role_of = self._visit, self._role_of_label
-            return type(value)([(visit(key, "text"), visit(text, role_of(key))) for key, text in pairs])
+            return type(value)([(visit(key, "key"), visit(text, role_of(key))) for key, text in pairs])
         if role == "images":
             return tuple((self._visit(name, "text"), self._visit(image, "image")) for name, image in value)
         if isinstance(value, tuple | list):
@@ -131,16 +141,18 @@ class Walk:
         return msgspec.structs.replace(record, **changes)
 
     def _label_role(self, key: str) -> Role:
-        domain, _, name = key.lower().rpartition("/")
+        name = key.lower().rpartition("/")[2]
         if name.endswith("hostname") or key == "metadata.name":
             return "node"
         if name == "metadata.name":
             return "namespace"
         if re.search(r"serial|guid", name):
             return "serial"
+        if not self._vocabulary.is_vendors_key(key):
+            return "label"
         if _PRODUCT_LABEL.search(name):
             return "product"
-        return "value" if self._vocabulary.describes_hardware(domain) and not _NAMING_LABEL.search(name) else "label"
+        return "version" if _MEASURED_LABEL.search(name) or DISCOVERED.match(key) else "label"
 
 
 @cache

@@ -10,8 +10,13 @@ from console.sharing.vocabulary import GLUE, Vocabulary, split, words_of
 LONG_NUMBER = 11
 """A number of this many digits is an account's. A shorter one may be a size or a time."""
 
+_PART_OF_A_VERSION = re.compile(r"(?:amzn|k3s|rke|[a-z]{0,3})\d\w*|[0-9a-f]{7,}")
 _HOST = r"[a-z0-9][a-z0-9.-]*"
 _START = r"(?<![\w.+-])"
+_NAMES_A_SERIAL = (
+    r"serial|guid|(?:asset|service)[ _-]?tag|(?:machine|board|chassis)[ _-]?id|hwaddr"
+    r"|(?<![a-z])(?:s/?n|ww[pn]?n|mac(?:[ _-]?addr(?:ess)?)?)"
+)
 _IN_SENTENCES: tuple[tuple[Role, str], ...] = (
     ("identity", rf"{_START}([\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-z]{{2,}})\b"),
     ("identity", r"""\buser(?:name)?\\?"?[ =:]+\\?["']([^"'\\]+)"""),
@@ -25,7 +30,11 @@ _IN_SENTENCES: tuple[tuple[Role, str], ...] = (
     ("node", r"""\bnodes?[ =]\\?"([\w.-]+)"""),
     ("namespace", r"""\bnamespaces?(?:[ =]\\?"|/)([\w-]+)"""),
     ("reference", r"""\b(?:pod|job|configmap|secret)s?[ =]\\?"([\w./-]+)"""),
-    ("serial", r"\b(?:serial(?:[ _-]?(?:number|num|no))?|s/?n|guid)\W{1,6}(?=[\w-]*\d)(\w[\w-]{5,})"),
+    ("key", r"\btaint \{([\w./-]+):"),
+    ("label", r"\btaint \{[\w./-]+: ([\w.-]+)\}"),
+    ("serial", rf"(?:{_NAMES_A_SERIAL})(?:[ _-]?(?:number|num|no|id))?\W{{1,6}}(?=[\w-]*\d)(\w[\w-]{{5,}})"),
+    # With nothing before it, a serial is known as capitals and many digits, or by its own SN.
+    ("serial", r"(?<![^\W_])(sn\d\w{5,}|(?-i:(?=(?:[A-Z]*\d){8})[A-Z][A-Z0-9]{10,}))(?![^\W_])"),
     ("name", r"\b(i-[0-9a-f]{8,17})\b"),
 )
 _DOMAIN = re.compile(
@@ -61,6 +70,8 @@ class Names:
         self.owners: set[str] = set()
         """Of nodes, namespaces, users, clusters and hosts, which are likely to say whose cluster it is."""
         self.of_objects: set[str] = set()
+        self.coined: set[str] = set()
+        """The words of keys and versions that are taken for the site's own."""
         self._holders: set[str] = set()
         self.products: set[str] = set()
         """Words, and not names to replace."""
@@ -104,14 +115,21 @@ class Names:
                     self._add(part)
             case "serial" if re.search(r"\d", text) and len(text) > 4:
                 self._add(text, self.serials)
+                self._add(re.sub(r"^(?:0x|sn)(?=\w{6})", "", text.lower()), self.serials)
             case "device":
                 for word in words_of(" ".join(around_addresses(text))):
                     if len(word) >= 8 and len(re.findall(r"\d", word)) >= 4 and word.strip("0"):
                         self._add(word, self.serials)
             case "product":
                 self.products.update(words_of(text))
-            case "label" if not text.isdecimal() or len(text) >= LONG_NUMBER:
+            case "label":
                 self._add(text)
+            case "key" if not self._vocabulary.is_vendors_key(text):
+                self._sentence(text)
+                self._coined(self._vocabulary.coined_words(" ".join(around_addresses(text))))
+            case "version":
+                words = self._vocabulary.coined_words(text)
+                self._coined([word for word in words if not _PART_OF_A_VERSION.fullmatch(word)])
             case "text" | "value":
                 self._sentence(re.sub(GLUE, " ", text))
 
@@ -120,6 +138,10 @@ class Names:
             if phrase := phrase_of(piece):
                 for group in (self.all, *groups):
                     group.add(phrase)
+
+    def _coined(self, words: list[str]) -> None:
+        for word in words:
+            self._add(word, self.coined)
 
     def _node(self, name: str) -> None:
         """A lock's holder may have the host's name without the domain."""

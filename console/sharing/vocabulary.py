@@ -16,10 +16,15 @@ from console.profiles import Profiles
 # What can stand directly before a name: an escape in quoted JSON or a URL, and the kubelet's OutOf before a resource.
 GLUE = r"\\[nrt]|\\u00[0-9a-fA-F]{2}|%[0-9][0-9A-Fa-f]|\b[Oo]ut[Oo]f(?=[a-z0-9-]+[./])"
 _BETWEEN_WORDS = re.compile(rf"((?:{GLUE}|[\W_])+)")
-_COUNTER = re.compile(r"\d{1,4}|\d?[a-z]|v\d{1,3}(?:(?:alpha|beta)\d)?|")
+_COUNTER = re.compile(r"\d{1,4}(?:[kmgt]i?b?)?|\d?[a-z]|v\d{1,3}(?:(?:alpha|beta)\d)?|")
 _COMPOUND = re.compile(r"[a-z0-9]+(?:[-_.][a-z0-9]+)*")
 _DOMAIN = re.compile(r"([a-z0-9-]+\.[a-z]+)/")
-_DISCOVERY = "feature.node.kubernetes.io"
+DISCOVERED = re.compile(
+    r"feature\.node\.kubernetes\.io/(?:cpu-(?:cpuid|cstate|pstate|rdt|model|security|coprocessor|power)\."
+    r"|cpu-hardware_multithreading$|kernel-(?:config|selinux|version)\.|memory-(?:numa$|swap$|nv\.|hugepages\.)"
+    r"|network-sriov\.|(?:pci|usb)-[0-9a-f_]+\.|storage-nonrotationaldisk$|system-os_release\.|rdma\.)"
+)
+"""Node feature discovery's own labels. The others in its domain come from a site's rules."""
 _PACKAGES_THAT_READ_OR_WRITE_TEXT = ("model", "state", "diagnosis", "planning", "actions")
 
 
@@ -38,19 +43,34 @@ class Vocabulary:
     def __init__(self, profiles: Profiles) -> None:
         texts = list(_strings_in(profiles))
         terms = " ".join(text for text in texts if " " not in text or " in (" in text)
-        listed = files(__package__).joinpath("public_words.txt").read_text(encoding="utf-8")
-        self.public = set(words_of(f"{terms} {re.sub('#.*', '', listed)}"))
+        self.public = set(words_of(terms)) | _listed_in("public_words.txt")
         """Vendors' and Kubernetes' words, which stay even inside a name."""
         self.ordinary = _tokens(" ".join(texts)) | _consoles_own()
         """What a rule may look for in a sentence: words, and compounds such as nvidia-smi."""
         self.domains = {"k8s.io", "x-k8s.io", *_DOMAIN.findall(terms)}
-        self._makers = {domain for each in profiles for name in each.resources for domain in _DOMAIN.findall(name)}
+        self._stock = _listed_in("stock_words.txt")
+        self._key_starts = tuple(text[:-1] for text in texts if re.fullmatch(r"\S+/\S*\w\*", text))
 
     def is_public(self, word: str) -> bool:
         return word in self.public or _COUNTER.fullmatch(word) is not None
 
-    def describes_hardware(self, label_domain: str) -> bool:
-        return label_domain == _DISCOVERY or ".".join(label_domain.split(".")[-2:]) in self._makers
+    def coined_words(self, text: str) -> list[str]:
+        """The words of a key or a version that neither Kubernetes, a vendor nor a rule is known to use."""
+        unknown = (word for word in words_of(text) if not self.is_public(word))
+        return [word for word in unknown if word not in self.ordinary and word not in self._stock]
+
+    def is_vendors_key(self, key: str) -> bool:
+        """Sites put keys of their own under Kubernetes' domains too, so there every word must be a known one."""
+        domain = ".".join(key.rpartition("/")[0].split(".")[-2:])
+        if DISCOVERED.match(key) or key.startswith(self._key_starts):
+            return True
+        if domain in ("kubernetes.io", "k8s.io"):
+            return not (key.startswith("feature.node.") or self.coined_words(key))
+        return domain in self.domains or key.endswith("ClusterAutoscaler")
+
+
+def _listed_in(file: str) -> set[str]:
+    return set(words_of(re.sub("#.*", "", files(__package__).joinpath(file).read_text(encoding="utf-8"))))
 
 
 def _strings_in(value: Any) -> Iterator[str]:

@@ -7,9 +7,11 @@ from string import ascii_lowercase
 import msgspec
 import pytest
 from msgspec import inspect
+from msgspec.structs import replace
 
 from console.model.hardware import ExporterReport, Reading
-from console.model.nodes import HANDOVER_ANNOTATION, Node
+from console.model.inspections import ConfigEntry, PluginConfig
+from console.model.nodes import HANDOVER_ANNOTATION, Node, Taint
 from console.model.observations import ActionStep, Note, Trouble
 from console.model.workloads import Pod
 from console.planning.cordon import handover_notes
@@ -24,6 +26,7 @@ from tests.sharing.recorded import RecordedWorld, exported, found_in, played, te
 from tests.world import GPU, LONG_AGO, NOW
 
 UUID = "GPU-6b1f02c4-9d1e-4b7a-8c55-0f3e2a917d64"
+NFD = "feature.node.kubernetes.io"
 
 
 def anonymized(world, tmp_path, *sentences):
@@ -44,6 +47,17 @@ def anonymized(world, tmp_path, *sentences):
         ("from {} port 22", "2001:db8:85a3:1:2:8a2e:370:7334"),
         ("set vf 3 mac {}", "0C:42:A1:65:12:34"),
         ("node_guid {}", "0c42:a103:0065:1234"),
+        ("node_guid={}", "0x0c42a10300651234"),
+        ("port {} is down", "0x0c42a10300651234"),
+        ("sysImageGuid: {}", "0002c90300000001"),
+        ("learned {} on Eth1/1", "0c42.a1de.ad02"),
+        ("learned {} on GE1/0/1", "0c42-a1de-ad02"),
+        ("mac_address={}", "0c42a1dead02"),
+        ("board {} failed", "SN1652022099999"),
+        ("adapter {} failed", "MT2232X12345"),
+        ("board_serial={}", "1652022099999"),
+        ("Service Tag: {}", "7XK4Q93"),
+        ("had untolerated taint {{{}: true}}", "wombat"),
         ("Xid=79 on Device={};", UUID),
         ("kubepods-pod{}.slice", "6b1f02c4_9d1e_4b7a_8c55_0f3e2a917d64"),
         ("Serial Number: {}", "1652-0220-1234"),
@@ -70,14 +84,72 @@ def test_free_text_loses_a_name_and_has_one_alias_for_it(world, tmp_path, senten
 def test_what_a_vendor_needs_to_see_stays(world, tmp_path):
     labels = {"nvidia.com/gpu.product": "NVIDIA-H100-80GB-HBM3", "node.kubernetes.io/instance-type": "p5.48xlarge"}
     labels |= {"nvidia.com/cuda.driver-version.full": "550.54.15", "karpenter.k8s.aws/instance-memory": "2097152"}
+    labels |= {"nvidia.com/mig.config": "all-3g.40gb", "nvidia.com/mig.config.state": "success"}
+    labels |= {
+        "nvidia.com/gpu.memory": "81559",
+        "nvidia.com/gfd.timestamp": "1798183660",
+        "kubernetes.io/arch": "amd64",
+    }
+    labels |= {f"{NFD}/cpu-cpuid.AVX512VNNI": "true", f"{NFD}/kernel-version.full": "5.14.0-427.13.1.el9_4.x86_64"}
     world.node({GPU: "8/8", "nvidia.com/mig-1g.10gb": "7/7"}, labels, "h100-rack-01")
     world.holder("llama-80gb-48xlarge", GPU, node="h100-rack-01")
     sentence = "I0115 07:00:00.123456 NVRM: Xid (PCI:0000:3b:00): 79 on 6.8.0-49-generic, dev-1::0, std::bad, 127.0.0.1"
     sentence += " k8s.io/client-go/tools/cache/reflector.go:167 k8s.io/client-go@v0.29.1"
+    sentence += " pc=0x00007f3a9c2b1d04 mask 0x8000000000000000 build 2024.0115.1200 took 1798183660123 CUDA12040"
     out, sentences = anonymized(world, tmp_path, sentence)
     (node,) = played(out).state.all(Node).values()
     assert (node.name, node.labels, sentences) == ("node001", labels, [sentence])
     assert list(node.capacity) == [GPU, "nvidia.com/mig-1g.10gb"]
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [
+        ("nvidia.com/device-plugin.config", "wombat-shared"),
+        ("nvidia.com/mig.config", "wombat-3g.40gb"),
+        ("nvidia.com/vgpu.config", "wombat"),
+        ("nvidia.com/tenant", "wombat"),
+        (f"{NFD}/custom-wombat", "true"),
+        (f"{NFD}/network-state", "wombat"),
+        (f"{NFD}/system-os_release.ID", "wombat"),
+        ("node-role.kubernetes.io/wombat", ""),
+        ("example.com/line.product", "wombat"),
+        ("wombat-tier", "1"),
+        ("cost-center", "4471902"),
+        ("dept-4471902", "true"),
+    ],
+)
+def test_a_sites_label_or_taint_is_replaced_and_still_matches(world, tmp_path, key, value):
+    node = world.node({GPU: "8/8"}, {key: value})
+    world.marked(node, taints=[{"key": key, "value": value, "effect": "NoSchedule"}])
+    pod = objects.waiting_pod("default/job-0", NOW - 900, GPU)
+    pod["spec"] |= {"nodeSelector": {key: value}, "tolerations": [{"key": key, "value": value}]}
+    world.put(pod)
+    out, _ = anonymized(world, tmp_path, f"it needs {key}={value}")
+    assert found_in(out, ["wombat", "4471902"]) == []
+    state = played(out).state
+    (node,), (pod,) = state.all(Node).values(), state.all(Pod).values()
+    assert (len(node.labels), len(node.taints), pod.scheduling.placement.obstacle(node)) == (1, 1, "")
+
+
+def test_a_sites_schedulers_gates_and_builds_are_replaced(world, tmp_path):
+    pod = objects.waiting_pod("default/job-0", NOW - 900, GPU)
+    gates = [{"name": "numbat.example/dingo-approval"}, {"name": "kueue.x-k8s.io/admission"}]
+    pod["spec"] |= {"schedulerName": "wombat-scheduler", "schedulingGates": gates}
+    world.put(pod)
+    world.session.observe(Node(name="a", os_image="QuokkaOS 4.2 (Bilby)", kernel="6.8.0-49-galah", cordoned_by="kiwi"))
+    world.session.observe(PluginConfig(name="config", entries={"echidna": ConfigEntry()}))
+    stock = Node(name="node-2", os_image="Ubuntu 22.04.4 LTS", kernel="6.1.94-99.176.amzn2023.x86_64")
+    taints = (Taint("karpenter.sh/disrupted"), Taint("ToBeDeletedByClusterAutoscaler", "1798183660"))
+    world.session.observe(stock := replace(stock, kubelet="v1.30.2-eks-1552ad0", taints=taints))
+    out, _ = anonymized(world, tmp_path)
+    assert found_in(out, ["numbat", "dingo", "wombat", "quokkaos", "bilby", "galah", "kiwi", "echidna"]) == []
+    assert stock in [replace(node, name=stock.name) for node in played(out).state.all(Node).values()]
+    assert "kueue.x-k8s.io/admission" in text_of(out)
+
+
+def test_a_credential_that_an_earlier_release_recorded_is_redacted(world, tmp_path):
+    assert anonymized(world, tmp_path, "NGC_KEY=s3cr3t")[1] == ["NGC_KEY=[redacted]"]
 
 
 def test_labels_images_providers_serials_and_the_header_lose_their_names(tmp_path):
