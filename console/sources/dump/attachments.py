@@ -10,7 +10,6 @@ from pathlib import PurePosixPath
 from console.model.inspections import ContainerLog, KubeletReport, LogExcerpt, PodWarning
 from console.model.workloads import Pod
 from console.profiles import Profiles
-from console.sources.dump.documents import LONGEST_PREAMBLE
 from console.sources.dump.layouts import log_at
 from console.sources.logs import TAIL, pod_excerpt, telling_container, telling_containers
 from console.sources.metrics import kubelet_report
@@ -47,10 +46,10 @@ class Logs:
             return ""
         by_hand = _BY_HAND.fullmatch(name.name)
         previous = bool(by_hand and by_hand[2])
-        if _PREFIXED.search(text, 0, LONGEST_PREAMBLE) and (by_hand or _PREFIXED.match(text)):
+        if "[pod/" in text and _PREFIXED.search(text):
             self._take_prefixed(text, previous)
-            return ""
-        if by_hand:
+            text = _PREFIXED.sub("", text)
+        elif by_hand:
             self._keep(by_hand[1], "", previous, text)
             # No pod has "_" in its name, so scripts set their own words off with it: gpu_operand_pod_POD.log.
             self._file_names.setdefault(by_hand[1].rpartition("_")[2], by_hand[1])

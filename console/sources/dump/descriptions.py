@@ -11,7 +11,10 @@ from console.sources.dump.prompts import is_prompt
 _NAME = re.compile(r"^Name:[^\S\n]+(\S+)[^\S\n]*$", re.MULTILINE)
 _FIRST_NAME = re.compile(r"^([ \t]*+)Name:[^\S\n]+\S+[^\S\n]*\n+\1[A-Z][\w -]*:", re.MULTILINE)
 _TITLE = re.compile(r"([A-Z][\w -]{0,60}):(?:\s|$)")
-_OTHER_OUTPUT = re.compile(r"apiVersion:|\{$|\{\"(?:apiVersion|kind)\"|---$|```|NAME(?:SPACE)? ")
+_OTHER_OUTPUT = re.compile(
+    r"""(?:- )?apiVersion:|kind: \w+$|items:$|[{\[]+$|\[?\{"(?:apiVersion|kind|items|metadata)"|---$|```"""
+    r"|NAME(?:SPACE)? |# (?:HELP|TYPE) "
+)
 # A message's further lines start in the first column, and may look like titles. So only these end a table of messages.
 _AFTER_MESSAGES = {
     "Conditions": ("Addresses", "Capacity", "Allocatable", "System Info", "Volumes", "Events"),

@@ -20,6 +20,15 @@ _START = re.compile(
     rf"""^(?P<indent>[ \t]*+)(?: (?P<braces>[{{\[]\s*["{{}}]|{_KYAML.pattern}) | (?:-[ ])?["']?{_KEYS}["']?[ ]*: )""",
     re.MULTILINE | re.VERBOSE,
 )
+# Far into a file, which may be a log, only the first lines that kubectl or the API server prints count as a start.
+_LATE_START = re.compile(
+    r"""^(?P<indent>)(?P<braces>\{\s*(?:"kind": ?"\w+",\s*)?)?"?apiVersion"?: ?"?(?:[\w.]+/)?v1\b""", re.MULTILINE
+)
+# Where an output in the other format was appended. JSON may lack its last line end.
+_TO_BRACES = re.compile(rf"""^(?:\{{|\[(?=\s*\{{))(?:[ {{]*$|.*?{_KEYS}"? *:)""", re.MULTILINE)
+_TO_BLOCKS = re.compile(rf"(?<=\n)(?:- )?{_KEYS}:(?=\s)|(?<=\}})apiVersion: \S+\n")
+# Signs that text which is about to be dropped as a warning or a prompt is some command's output.
+_OUTPUT = re.compile(r'\{"(?:apiVersion":|kind":"\w+","apiVersion":)|\bName: {2,}\S+$|^# TYPE \w+ \w+$', re.MULTILINE)
 # Warnings, prompts and code fences start in the first column, where data has only brackets and top-level keys.
 _NOT_JSON = re.compile(r'^(?:[^\s{}\[\]"]|\[\w).*', re.MULTILINE)
 _NOT_YAML = re.compile(r"""^(?!(?!error:|warning:)["']?[a-z]\w*["']? *:(?:\s|$)|-(?:\s|--|$)|\s).+""", re.MULTILINE)
@@ -27,6 +36,7 @@ _TOP_KEY = re.compile(r"^(?:---.*|\w+:)", re.MULTILINE)
 _YAML_LINE = re.compile(r"""\s*(?:-(?: |$)|["']?[\w./-]+["']?:(?: |$))""")
 _LAST_OF_A_LIST = re.compile(r"""(?:kind: \w*List|metadata: \{\}|  (?:resourceVersion|selfLink): ["'].*["'])\s*$""")
 _LONGEST_EPILOGUE = 2000
+_SAVE_APART = ", which is left out. Save that output to a file of its own"
 _VALUES = msgspec.json.Decoder(msgspec.Raw)
 
 Complain = Callable[[str], None]
@@ -61,14 +71,15 @@ def documents(
 ) -> Iterator[msgspec.Raw]:
     """Each as JSON. One that is cut or damaged is left out whole, because a part of a list would pass for the list."""
     blank = len(text) - len(text.lstrip("\n"))  # where logs or descriptions were taken out
-    start = _START.search(text, blank, blank + LONGEST_PREAMBLE)
-    if start is None or not re.search(rf"""{_KEYS}["']? *:""", text):
+    start = _START.search(text, blank, blank + LONGEST_PREAMBLE) or ("apiVersion" in text and _LATE_START.search(text))
+    if not start or not re.search(rf"""{_KEYS}["']? *:""", text):
         return
     try:
         refuse_filler(text)
-        reader = _Reader(len(text), text.count("\n", 0, start.start()) + 1, complain, progress)
+        reader = _Reader(len(text), complain, progress)
+        reader.skip(text[: start.start()])
         text = unindented(text[start.start() :], start["indent"])
-        yield from reader.in_braces(text) if start["braces"] else reader.in_blocks(text)
+        yield from reader.read(text, in_braces=bool(start["braces"]))
     except Excess as excess:
         complain(str(excess))
     except RecursionError:
@@ -76,27 +87,67 @@ def documents(
 
 
 class _Reader:
-    def __init__(self, length: int, line: int, complain: Complain, progress: Callable[[float], None]) -> None:
+    def __init__(self, length: int, complain: Complain, progress: Callable[[float], None]) -> None:
         self._length, self._complain, self._progress = length, complain, progress
-        self._line, self._offset = line, 0
+        self._line, self._offset = 1, 0
         """Where the piece that is being read starts."""
         self._entries = Entries()
 
-    def in_braces(self, text: str) -> Iterator[msgspec.Raw]:
-        """JSON, or KYAML."""
-        try:
-            values = _VALUES.decode_lines(text)
-        except msgspec.DecodeError:
-            for piece in _braced_pieces(_NOT_JSON.sub("", text)):
-                yield from self._counted(self._kyaml(piece) if _KYAML.match(piece) else self._json(piece))
-                self._passed(piece)
-        else:
-            yield from self._counted(values)
+    def skip(self, preamble: str) -> None:
+        if found := _OUTPUT.search(preamble):
+            self._left_out(preamble, found.start())
+        self._line += preamble.count("\n")
 
-    def in_blocks(self, text: str) -> Iterator[msgspec.Raw]:
-        for piece in _yaml_pieces(text):
-            yield from self._counted(self._yaml(_without_epilogue(_NOT_YAML.sub("", piece))))
+    def read(self, text: str, *, in_braces: bool) -> Iterator[msgspec.Raw]:
+        """Outputs that were appended to one file may take turns between braces and YAML's blocks."""
+        try:
+            values = _VALUES.decode_lines(text) if in_braces else []
+        except msgspec.DecodeError:
+            values = []
+        if values:
+            yield from self._counted(values)
+            return
+        start = 0
+        while start < len(text):
+            turn = (_TO_BLOCKS if in_braces else _TO_BRACES).search(text, start + 1)
+            end = turn.start() if turn else len(text)
+            yield from (self._in_braces if in_braces else self._in_blocks)(text[start:end])
+            start, in_braces = end, not in_braces
+
+    def _in_braces(self, text: str) -> Iterator[msgspec.Raw]:
+        """JSON, or KYAML."""
+        for piece in _braced_pieces(self._without(_NOT_JSON, text)):
+            if _KYAML.match(piece):
+                # The parser would stop at the closing brace, and say nothing of what follows.
+                document, brace, piece = piece.partition("\n}")
+                yield from self._counted(self._yaml(document + brace))
+                self._passed(document + brace)
+                yield from self._counted(self._json(piece)) if _has_output(piece) else ()
+            else:
+                yield from self._counted(self._json(piece))
             self._passed(piece)
+
+    def _in_blocks(self, text: str) -> Iterator[msgspec.Raw]:
+        for piece in _yaml_pieces(text):
+            yield from self._counted(self._yaml(_without_epilogue(self._without(_NOT_YAML, piece))))
+            self._passed(piece)
+
+    def _without(self, noise: re.Pattern[str], text: str) -> str:
+        outputs = list[int]()
+
+        def drop(line: re.Match[str]) -> str:
+            if _OUTPUT.search(line[0]):
+                outputs.append(line.start())
+            return ""
+
+        rest = noise.sub(drop, text)
+        if outputs:
+            self._left_out(text, outputs[0])
+        return rest
+
+    def _left_out(self, text: str, offset: int) -> None:
+        line = self._line + text.count("\n", 0, offset)
+        self._complain(f"has another command's output at line {line}{_SAVE_APART}")
 
     def _counted(self, values: list[msgspec.Raw]) -> list[msgspec.Raw]:
         for value in values or [msgspec.Raw()]:
@@ -126,10 +177,6 @@ class _Reader:
             self._complain(f"is not valid JSON at line {wrong}")
         return []
 
-    def _kyaml(self, piece: str) -> list[msgspec.Raw]:
-        end = piece.find("\n}") + 2
-        return self._yaml(piece[:end] if end > 1 and not has_document(piece[end:]) else piece)
-
     def _yaml(self, piece: str) -> list[msgspec.Raw]:
         try:
             value = transcode(piece, self._entries, self._reached)
@@ -146,7 +193,14 @@ class _Reader:
         if isinstance(value, dict) and value.keys() == {"apiVersion", "items"}:
             self._complain(f"is cut short: the list that starts at line {self._line} has no end")
             return []
+        # An indented output that follows a list reads as more of the list's metadata.
+        if isinstance(value, dict) and isinstance(meta := value.get("metadata"), dict) and {"kind", "Name"} & set(meta):
+            self._complain(f"has an indented output after the list that starts at line {self._line}{_SAVE_APART}")
         return [] if value is None else [msgspec.Raw(msgspec.json.encode(value))]
+
+
+def _has_output(text: str) -> bool:
+    return has_document(text) or _OUTPUT.search(text) is not None
 
 
 def _byte_of(error: msgspec.DecodeError) -> int | None:
@@ -163,7 +217,7 @@ def _before_prompt(data: bytes) -> msgspec.Raw | None:
             return None
         end = (_byte_of(error) or 1) - 1
     rest = data[end:].decode(errors="replace")
-    return None if has_document(rest) or re.search(r'"\s*:', rest) else _VALUES.decode(data[:end])
+    return None if _has_output(rest) or re.search(r'"\s*:', rest) else _VALUES.decode(data[:end])
 
 
 def _braced_pieces(text: str) -> Iterator[str]:
@@ -197,4 +251,4 @@ def _without_epilogue(piece: str) -> str:
         position -= len(line)
         if is_prompt(line.rstrip("\n")) and not line.rstrip().endswith(("'", '"')):
             end = position
-    return piece[:end] if piece[end:].strip() else piece
+    return piece[:end] if piece[end:].strip() and not _has_output(piece[end:]) else piece

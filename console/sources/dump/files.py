@@ -20,6 +20,7 @@ import zstandard
 from console.errors import ConsoleError
 from console.recording.reader import ZSTD_MAGIC
 from console.sources.dump import zstd
+from console.sources.dump.mixed_encodings import line_of_second_encoding
 
 STANDARD_INPUT = Path("-")
 MOST_BYTES = 256 * 2**20
@@ -135,8 +136,10 @@ class _Unpacker:
                 yield from self._in_zip(name, layer, depth + 1)
             elif start[257:262] == b"ustar":
                 yield from self._in_tar(name, layer, depth + 1)
+            elif line := line_of_second_encoding(data := _whole(name, layer)):
+                self._complain(f"{name} changes its encoding at line {line}. Save each output to a file of its own")
             else:
-                yield File(name, _whole(name, layer))
+                yield File(name, data)
         except _UNREADABLE as error:
             self._complain(f"{name} is cut or damaged ({error})")
 
