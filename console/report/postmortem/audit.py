@@ -1,15 +1,24 @@
 """The actions that other runs took while a recording was made, such as a `devconsole cordon` in another shell."""
 
-from collections.abc import Iterator
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
+from random import Random
 
 import msgspec
+from msgspec.structs import replace
 
 from console.errors import ConsoleError
-from console.model.observations import ActionStep, Moment
+from console.model.nodes import Node
+from console.model.observations import ActionStep, Gone, Moment
+from console.model.workloads import Pod
+from console.recording.format import Snapshot
 from console.recording.reader import Recording
+
+_PLANNED = re.compile(r" +(?:(?P<node>\S+): )?evict (?P<pod>[^\s/]+/[^\s:]+)(?::.*)?")
 
 
 class _Head(msgspec.Struct):
@@ -17,20 +26,80 @@ class _Head(msgspec.Struct):
     context: str
 
 
+class _Traces:
+    """What the recording itself shows of the things that an action touches."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.nodes: set[str] = set()
+        self.first_uid = ""
+        self.departures = defaultdict[str, list[float]](list)
+        """By pod: when it was seen to be terminating or gone."""
+        for entry in recording.entries():
+            for record in entry.record.objects if isinstance(entry.record, Snapshot) else (entry.record,):
+                self.first_uid = self.first_uid or getattr(record, "uid", "")
+                if isinstance(record, Node):
+                    self.nodes.add(record.name)
+                elif (isinstance(record, Pod) and record.deleted) or (
+                    isinstance(record, Gone) and record.kind == "pod"
+                ):
+                    self.departures[record.key].append(entry.at)
+
+    @property
+    def has_aliases(self) -> bool:
+        """Earlier releases did not mark an anonymized export, but drew its uids from this fixed sequence."""
+        random = Random(0)
+        return any(self.first_uid.startswith(f"{random.getrandbits(32):08x}") for _ in range(1000))
+
+
 def add_audited_actions(recording: Recording, audit_log: Path) -> int:
-    """Puts them into its timeline, and returns how many there are."""
+    """Puts the actions on its nodes into its timeline, and returns how many. An anonymized export gets none."""
+    if recording.header.anonymized or not (actions := _actions_during(recording, audit_log)):
+        return 0
+    traces = _Traces(recording)
+    if traces.has_aliases:
+        return 0
+    # Many clusters have a context called `default`, so the name alone does not show that this is the same cluster.
+    actions = [steps for steps in actions if not traces.nodes.isdisjoint(steps[0][1].nodes)]
+    moments = [
+        Moment(max(at, recording.header.started), step)
+        for steps in actions
+        for at, step in (*steps, *_evictions(steps, traces, recording.ended))
+    ]
+    recording.timeline = sorted([*recording.timeline, *moments], key=lambda moment: moment.at)
+    return len(actions)
+
+
+def _actions_during(recording: Recording, audit_log: Path) -> list[list[tuple[float, ActionStep]]]:
+    """The steps of each action that began during the recording, and that the recording lacks."""
     recorded = {each.story.id for each in recording.timeline if isinstance(each.story, ActionStep)}
-    added, moments = set[str](), []
+    actions: dict[str, list[tuple[float, ActionStep]]] = {}
     for at, step in _steps(audit_log, recording.header.context):
         # The log's times have no fraction of a second.
-        if step.id in recorded or not int(recording.header.started) <= at <= recording.ended:
-            continue
-        if step.stage == "intent":
-            added.add(step.id)
-        if step.id in added:
-            moments.append(Moment(max(at, recording.header.started), step))
-    recording.timeline = sorted([*recording.timeline, *moments], key=lambda moment: moment.at)
-    return len(added)
+        is_new = step.id not in recorded and int(recording.header.started) <= at <= recording.ended
+        if is_new and (step.stage == "intent" or step.id in actions):
+            actions.setdefault(step.id, []).append((at, step))
+    return list(actions.values())
+
+
+def _evictions(
+    steps: Sequence[tuple[float, ActionStep]], traces: _Traces, ended: float
+) -> Iterator[tuple[float, ActionStep]]:
+    """The steps of progress that the action's own recording has for its evictions, and the audit log lacks."""
+    began, intent = steps[0]
+    outcomes = {node: (at, step) for at, step in steps if step.outcome for node in step.nodes}
+    plans = (_PLANNED.fullmatch(line) for _, step in steps if step.stage == "intent" for line in step.lines)
+    planned = {match["pod"]: match["node"] or intent.nodes[0] for match in plans if match}
+    for pod, node in planned.items():
+        until, outcome = outcomes.get(node, (ended, None))
+        left = next((at for at in traces.departures[pod] if began <= at < until + 1), None)
+        if outcome and outcome.lines:
+            is_evicted = f"Evicted {pod}." in outcome.lines or f"Deleted {pod}." in outcome.lines
+        else:
+            # An earlier release listed no evictions, and a run that was killed or is still going has no outcome.
+            is_evicted = left is not None or (outcome is not None and outcome.outcome == "verified")
+        if is_evicted:
+            step = replace(intent, stage="progress", text=f"Evicted {pod}.", nodes=(node,), lines=())
+            yield min(left or until, until), step
 
 
 def _steps(audit_log: Path, context: str) -> Iterator[tuple[float, ActionStep]]:

@@ -137,9 +137,33 @@ class Incident:
             starts.append(episode.since)
         began = min((start for start in starts if start <= first_sight), default=None)
         ends = [loss.until if loss.restored else None for loss in losses if loss.node not in self.ledger.left]
-        recovered = None if episode.closed is None else _last(ends or [episode.closed])
+        is_over = episode.closed is not None and not self._unprobed(episode)
+        recovered = _last(ends or [episode.closed]) if is_over else None
         remedies = (action.started for action in self.actions if self._answers(action, episode, began))
         return Times(began, episode.opened, next(remedies, None), recovered)
+
+    def _unprobed(self, episode: Episode) -> list[str]:
+        """The nodes that the finding left only because their probes stopped, and whose counts did not then return."""
+        ends = {node: spans[-1].until for node, spans in episode.spans.items()}
+        return [
+            node
+            for node, end in ends.items()
+            if (episode.finding.id, node, end) in self.ledger.unprobed
+            and not any(
+                loss.node == node and episode in loss.episodes and loss.restored and (loss.until or 0) > (end or 0)
+                for loss in self.losses
+            )
+        ]
+
+    @cached_property
+    def unconfirmed(self) -> dict[Episode, list[str]]:
+        """The findings that went out of sight with a probe and were never shown again, with the nodes concerned."""
+        last = {(episode.finding.id, node): episode for episode in self.episodes for node in episode.spans}
+        lost = {
+            episode: [node for node in self._unprobed(episode) if last[episode.finding.id, node] is episode]
+            for episode in self.episodes
+        }
+        return {episode: nodes for episode, nodes in lost.items() if nodes}
 
     def _answers(self, action: Action, episode: Episode, began: float | None) -> bool:
         timely = (began or episode.opened) <= action.started <= (episode.closed or self.ended)
@@ -154,7 +178,11 @@ class Incident:
         detected = self.episodes[0].opened
         began = min((times.began for times in each if times.began and times.began <= detected), default=None)
         acted = min((times.acted for times in each if times.acted), default=None)
-        return Times(began, detected, acted, _last([times.recovered for times in each]))
+        # A finding that a later probe showed again ends as that later finding does.
+        final = (
+            cause for cause in self.causes if cause.episode in self.unconfirmed or not self._unprobed(cause.episode)
+        )
+        return Times(began, detected, acted, _last([cause.times.recovered for cause in final]))
 
     @cached_property
     def impacts(self) -> list[Impact]:
@@ -296,7 +324,7 @@ class Incident:
 
 
 def _last(ends: Sequence[float | None]) -> float | None:
-    return None if None in ends else max(filter(None, ends))
+    return None if None in ends else max(filter(None, ends), default=None)
 
 
 def _total(tracks: Iterable[Sequence[Sample]], start: float) -> History:

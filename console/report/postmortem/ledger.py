@@ -1,15 +1,21 @@
 """One pass over a recording, keeping what the state forgets: every count, wait, eviction and blind spell."""
 
+import math
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from console.diagnosis.devices.expectations import configured
+from console.diagnosis.devices.node import diagnose_node
 from console.diagnosis.devices.node_facts import NodeFacts
 from console.diagnosis.devices.resource_facts import ResourceFacts
 from console.diagnosis.now import Now
 from console.model.findings import Finding
+from console.model.inspections import ProbeReport
 from console.model.nodes import Node, ResourceSlice
 from console.model.observations import ActionStep, FindingChange, Gap, Gone, SourceState, SourceStatus
 from console.model.workloads import JobKey, Pod
@@ -21,7 +27,7 @@ from console.state.history import History, Sample
 from console.state.sources import Source
 
 # A recording has no other trace of which pods an action removed. Every release has used these words.
-_REMOVED = re.compile(r"(?:Evicted|Deleted) (\S+)/(\S+)\.")
+_REMOVED = re.compile(r"(?:Evicted|Deleted) (\S+/\S+)\.")
 
 
 @dataclass
@@ -59,6 +65,19 @@ class Spell:
     until: float | None = None
 
 
+def _removals(recording: Recording) -> Iterator[tuple[float, str, str, str]]:
+    """The time, action, node and pod of each. Only the timeline has the actions of other runs too."""
+    for moment in recording.timeline:
+        match moment.story:
+            case ActionStep(stage="progress", nodes=(node,)) as step if removed := _REMOVED.fullmatch(step.text):
+                yield moment.at, step.id, node, removed[1]
+
+
+def _unknown_pod(key: str) -> Pod:
+    namespace, _, name = key.partition("/")
+    return Pod(name=name, namespace=namespace)
+
+
 class Ledger:
     def __init__(self, recording: Recording, profiles: Profiles) -> None:
         self.counts = defaultdict[str, dict[str, list[Sample]]](dict)
@@ -72,16 +91,23 @@ class Ledger:
         self.evictions: list[Eviction] = []
         self.configured: dict[tuple[str, str], int] = {}
         """By node and resource: how many there should be, by the same sources as the finding that named the node."""
+        self.unprobed: set[tuple[str, str, float | None]] = set()
+        """A finding's id, a node and a time, where the finding left the node only because the probe had stopped."""
         self._named: dict[str, tuple[str, ...]] = {}
-        self._residents: dict[str, dict[str, Pod]] = {}
-        """By action: the pods on its nodes when it began. A pod can be gone before its eviction is noted."""
+        self._probed: dict[str, ProbeReport] = {}
+        """By node: the last report that had a view."""
+        self._removals = deque(_removals(recording))
+        self._removed_pods = {key: _unknown_pod(key) for _, _, _, key in self._removals}
+        """Each as it last was before it began to terminate. A pod can be gone before its eviction is noted."""
         self._waiting: dict[str, Wait] = {}
         self._blind: dict[tuple[str, str], Spell] = {}
         self._slice_homes: dict[str, str] = {}
         self._restoring = False
         self._playhead = Playhead(recording, profiles)
         for entry in self._playhead.play(recording.ended):
+            self._evict(entry.at)
             self._take(entry)
+        self._evict(math.inf)
         self.state = self._playhead.state
         """As it was at the end."""
 
@@ -103,14 +129,10 @@ class Ledger:
                 self._sample(home, state.histories.get(home, {}))
             case Gone("resource-slice", key) if home := self._slice_homes.pop(key, ""):
                 self._sample(home, state.histories.get(home, {}))
-            case FindingChange("closed", finding):
-                self._named.pop(finding.id, None)
-            case FindingChange(_, finding) if finding.alarming and finding.traits.loses != "nothing":
-                self._expect(at, finding)
-            case ActionStep(stage="intent") as step:
-                self._residents[step.id] = {pod.key: pod for node in step.nodes for pod in state.pods_on[node]}
-            case ActionStep(stage="progress", nodes=(node,)) as step if removed := _REMOVED.fullmatch(step.text):
-                self._evict(step.id, node, removed[1], removed[2])
+            case FindingChange(change, finding):
+                self._finding(at, finding, finding.nodes if finding.alarming and change != "closed" else ())
+            case ProbeReport() as report if report.view:
+                self._probed[report.name] = report
             case SourceStatus() | Gap():
                 self._sources(at, state.sources.each())
             case Keyframe() as keyframe:
@@ -123,20 +145,42 @@ class Ledger:
                         self._pod(at, each)
                     elif isinstance(each, ResourceSlice):
                         self._slice_homes[each.key] = each.home
+                    elif isinstance(each, ProbeReport) and each.view:
+                        self._probed[each.name] = each
 
-    def _expect(self, at: float, finding: Finding) -> None:
-        state, new = self._playhead.state, set(finding.nodes).difference(self._named.get(finding.id, ()))
-        self._named[finding.id] = finding.nodes
-        for node in filter(None, (state.get(Node, name) for name in new)):
+    def _finding(self, at: float, finding: Finding, nodes: tuple[str, ...]) -> None:
+        before, self._named[finding.id] = set(self._named.get(finding.id, ())), nodes
+        if finding.traits.loses != "nothing":
+            self._expect(at, finding, set(nodes) - before)
+        for node in before.difference(nodes) & self._probed.keys():
+            if self._needs_probe(at, finding, node):
+                self.unprobed.add((finding.id, node, at))
+
+    def _needs_probe(self, at: float, finding: Finding, node: str) -> bool:
+        """Whether the probe has stopped, the counts have not moved since, and its last view would keep the finding."""
+        state, last = self._playhead.state, self._probed[node]
+        reports, histories = state.all(ProbeReport), state.histories.get(node, {})
+        has_moved = any(histories[name][-1].at > last.at for name in finding.resources if name in histories)
+        if has_moved or (actual := reports.get(node)) is None or actual.phase == "running":
+            return False
+        reports[node] = replace(last, at=at, phase="running")
+        findings = diagnose_node(state, self._playhead.profiles, node, Now(at)).findings
+        reports[node] = actual
+        return any(each.id == finding.id and each.alarming for each in findings)
+
+    def _expect(self, at: float, finding: Finding, nodes: set[str]) -> None:
+        state = self._playhead.state
+        for node in filter(None, (state.get(Node, name) for name in nodes)):
             facts = NodeFacts(state, self._playhead.profiles, node, Now(at))
             for resource in facts.served_by.keys() & set(finding.resources):
                 if number := configured(ResourceFacts(facts, resource, facts.served_by[resource])):
                     self.configured[node.name, resource] = number.devices
 
-    def _evict(self, action: str, node: str, namespace: str, name: str) -> None:
-        pod = self._residents.get(action, {}).get(f"{namespace}/{name}") or Pod(name=name, namespace=namespace)
-        if not pod.finished:
-            self.evictions.append(Eviction(action, node, pod.key, pod.job_key))
+    def _evict(self, before: float) -> None:
+        while self._removals and self._removals[0][0] < before:
+            _, action, node, key = self._removals.popleft()
+            if not (pod := self._removed_pods[key]).finished:
+                self.evictions.append(Eviction(action, node, key, pod.job_key))
 
     def _resume(self, at: float, keyframe: Keyframe) -> None:
         """The console kept watching while it could not write, so its memory has the counts of that time."""
@@ -166,7 +210,10 @@ class Ledger:
 
     def _pod(self, at: float, pod: Pod) -> None:
         identity = pod.key, pod.uid
-        if wanted := pod.starved_of:
+        if (known := self._removed_pods.get(pod.key)) and not (pod.deleted and known.node and known.uid == pod.uid):
+            self._removed_pods[pod.key] = pod
+        # The scheduler names only the first thing that rules a node out, so a cordon or a taint hides the shortage.
+        if (wanted := pod.starved_of) or (pod.is_unscheduled and identity in self.waits):
             job = str(pod.job_key) if pod.job else ""
             wait = self.waits.setdefault(identity, Wait(pod.key, tuple(wanted), at, job=job, owner=pod.job_key))
             if self._waiting.get(pod.key) is not wait:

@@ -99,6 +99,8 @@ def _ending(incident: Incident) -> str:
         return f"{what} at {moment(times.recovered, start)}{took}."
     if is_open(incident):
         return f"A finding was still open when the recording ended at {moment(incident.ended, start)}."
+    if nodes := sorted({node for nodes in incident.unconfirmed.values() for node in nodes}):
+        return f"No repair was seen on {listing(nodes, 2)}: a finding closed only because the probe had stopped."
     return "Every finding closed, but the devices were not seen to come back."
 
 
@@ -160,6 +162,8 @@ def still_open(incident: Incident) -> Iterator[str]:
     for episode in incident.episodes:
         if episode.closed is None:
             yield f"{episode.latest.summary}. {episode.latest.advice}".strip()
+    for episode, nodes in incident.unconfirmed.items():
+        yield f"{episode.latest.summary}, when last probed. Probe {listing(nodes)} again to see whether that holds."
     for impact in incident.impacts:
         last = {loss.node: loss for loss in impact.losses}
         if short := sorted(node for node, loss in last.items() if not loss.restored and node not in ledger.left):

@@ -59,6 +59,17 @@ def test_an_outage_from_start_to_end(stage: Stage) -> None:
     assert report["stillOpen"] == report["gaps"] == report["impact"]["caveats"] == []
 
 
+@pytest.mark.parametrize("words", ["1 node(s) were unschedulable", "1 node(s) had untolerated taint(s)", ""])
+def test_a_pod_waits_until_it_has_a_node_whatever_the_scheduler_says_meanwhile(stage: Stage, words: str) -> None:
+    stage.lose("a", 100)
+    stage.at(200, waiting("placed"), waiting("stuck"))
+    stage.at(300, *(replace(waiting(name), message=words) for name in ("placed", "stuck")))
+    stage.at(500, replace(waiting("placed"), node="b", message=""))
+    report = stage.end(600)
+    assert [(pod["seconds"], pod["until"]) for pod in report["impact"]["starvedPods"]] == [(300, at(500)), (400, None)]
+    assert "Still waiting for devices: vms/stuck." in report["stillOpen"]
+
+
 def test_unhealthy_devices_count_through_more_changes_than_the_state_keeps(stage: Stage) -> None:
     for minute in range(1, 121):
         stage.at(60 * minute, node("a", 110, 100 if minute % 2 else 90))
