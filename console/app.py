@@ -1,6 +1,6 @@
 """The Textual application: the screens, the keys that work everywhere, and the timer that redraws."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from time import perf_counter
 from typing import Any, ClassVar
@@ -95,10 +95,11 @@ class ConsoleApp(App[str]):
         theme: str,
         node: str = "",
         desk: ScreenContext | None = None,
+        terminal_is_behind: Callable[[], bool] = lambda: False,
     ) -> None:
         """`desk` outlives an app that fails, and is then given to the next."""
         super().__init__()
-        self._first_node = node
+        self._first_node, self._terminal_is_behind = node, terminal_is_behind
         self.desk, self._palettes = desk or ScreenContext(session, palettes[theme]), palettes
         self.desk.app, session.on_finding = self, self.desk.ring_for
         self.crash: Exception | None = None
@@ -170,6 +171,7 @@ class ConsoleApp(App[str]):
             state != self._drawn_for
             and self.is_running
             and self._ration.is_due
+            and not self._terminal_is_behind()  # frames for a stalled terminal would pile up in memory
             and began > Pace.last_key + RIGHT_OF_WAY
         ):
             self._drawn_for = state

@@ -51,6 +51,8 @@ class Options:
     readonly: bool = False
     record: bool = False
     record_to: Path | None = None
+    command: str = ""
+    """The action command that the run is for, which goes into the name of its recording."""
 
 
 class Cluster(NamedTuple):
@@ -130,6 +132,12 @@ class LiveSession(Session):
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(ended)
         return task
+
+    def keep_investigating(self) -> None:
+        """Starts the side work of a run that lasts: reading every exporter, and probing where that is automatic."""
+        self.spawn(self.inspector.keep_surveying())
+        if self.options.config.probe.automatic:
+            self.spawn(self.probe_suspects())
 
     def note(self, text: str) -> None:
         self.observe(Note(local_user(), text))
@@ -256,7 +264,7 @@ def _recorder(cluster: Cluster, options: Options) -> Recorder:
         selector=options.extent.selector,
         demo=cluster.mode == "demo",
     )
-    return Recorder(options.record_to or library.new_path(cluster.context, started), header)
+    return Recorder(options.record_to or library.new_path(cluster.context, started, options.command), header)
 
 
 def _kubectl(cluster: Cluster, flags: Flags) -> tuple[str, ...]:

@@ -138,12 +138,12 @@ class Session:
             if fleet:
                 fleet_due = at + FLEET_TICK
                 ration.used(longest)
+            awake = self.now()  # from here, so that a listener that holds up the loop leaves a gap too
             self._note_conclusions()
             if self.recorder:
                 self.recorder.offer_keyframe(self.now(), self.state)
             self._ticked.set()
             self._ticked = asyncio.Event()
-            awake = self.now()
             has_nothing_yet = not self.diagnosis.devices and self.state.sources.any_in("syncing", ("nodes",))
             await asyncio.sleep(FIRST_TICK if has_nothing_yet else TICK)
             if self.now() - awake > ASLEEP:

@@ -25,7 +25,8 @@ class Screen(pyte.Screen):
 
 
 class Terminal:
-    def __init__(self, *args, cluster=None, size=(120, 40), program=PROGRAM, env=None, cwd=None):
+    def __init__(self, *args, cluster=None, size=(120, 40), program=PROGRAM, env=None, cwd=None, hangs_up=True):
+        """Without `hangs_up`, the program gets no SIGHUP when the terminal closes."""
         self.screen, self.output = Screen(*size), bytearray()
         self._stream = pyte.ByteStream(self.screen)
         self.fd, child = os.openpty()
@@ -41,7 +42,7 @@ class Terminal:
             cwd=cwd,
             env={**inherited, "TERM": "xterm-256color", "PYTHONUTF8": "1"},
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=(lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)) if hangs_up else None,
         )
         os.close(child)
 
@@ -51,7 +52,13 @@ class Terminal:
     def __exit__(self, *_):
         self.process.kill()
         self.process.wait()
-        os.close(self.fd)
+        self.close()
+
+    def close(self):
+        """As when the window is closed, or the connection drops."""
+        if self.fd is not None:
+            os.close(self.fd)
+            self.fd = None
 
     @property
     def text(self):

@@ -51,9 +51,9 @@ class KubectlCommand(click.Command):
 
 def _command(verb: Verb, action: Action) -> click.Command:
     def act(**given: Any) -> None:
-        from console.cli.process import run
+        from console.cli.process import run, run_unhindered
 
-        run(perform(verb, **given))
+        (run if given["dry_run"] else run_unhindered)(perform(verb, **given))
 
     timeout = f"{action.timeout:g}s" if action.timeout else "none"
     decorators = (
@@ -130,7 +130,7 @@ async def perform(
     parse_selector(drain.get("pod_selector", ""))
     # A dead webhook can keep a deleted pod from being replaced.
     deletes_pods = ACTIONS[verb].aims_at == "plugin" or ACTIONS[verb].removes_pods
-    options = live_options(record=not dry_run, operators=deletes_pods)
+    options = live_options(record=not dry_run, operators=deletes_pods, command=verb)
 
     async def agreed(plan: Plan) -> bool:
         for line in plan.lines():

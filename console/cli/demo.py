@@ -28,8 +28,8 @@ class Scenario(click.Choice[str]):
 @theme_flag
 def demo(scenario: str) -> None:
     """Open the console on a small made-up fleet. It needs no cluster, and every key works."""
-    from console.cli.process import run
+    from console.cli.process import run_unhindered
     from console.cli.terminal import watch_demo
     from console.sources.demo.scenarios import SCENARIOS
 
-    run(watch_demo(list(SCENARIOS) if scenario == "all" else [scenario]))
+    run_unhindered(watch_demo(list(SCENARIOS) if scenario == "all" else [scenario]))

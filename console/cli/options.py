@@ -38,7 +38,7 @@ class Time(click.ParamType[float]):
 
 
 class SavedPath(click.Path):
-    """A recording or a dump. `latest` is this machine's newest recording, and `./latest` a file of that name."""
+    """A recording or a dump. `latest` is this machine's latest recording, and `./latest` a file of that name."""
 
     def __init__(self) -> None:
         super().__init__(path_type=Path)
@@ -47,11 +47,12 @@ class SavedPath(click.Path):
         if value != "latest":
             return super().convert(value, param, ctx)
         from console.recording import library
+        from console.text import clean
 
-        if not (recordings := library.stored()):
+        if (path := library.latest()) is None:
             raise ConsoleError(f"there is no latest recording: {library.folder()} has none")
-        # By its end, because a command that is run during a shift begins after the console did.
-        return max(reversed(recordings), key=lambda path: path.stat().st_mtime)
+        click.echo(clean(f"The latest recording is {path}"), err=True)
+        return path
 
 
 class Duration(click.ParamType[float]):
@@ -146,7 +147,7 @@ def output_flag(*formats: str) -> Callable[[F], F]:
     return click.option("-o", "--output", type=click.Choice(formats), default=formats[0], show_default=True)
 
 
-def live_options(*, record: bool, node: str = "", operators: bool = True) -> "Options":
+def live_options(*, record: bool, node: str = "", operators: bool = True, command: str = "") -> "Options":
     """`record` is whether the command records unless it is told otherwise."""
     from msgspec.structs import replace
 
@@ -173,6 +174,7 @@ def live_options(*, record: bool, node: str = "", operators: bool = True) -> "Op
         readonly=flag("readonly", False),
         record=bool(flag("record")) or (record and not flag("no_record")),
         record_to=flag("record"),
+        command=command,
     )
 
 

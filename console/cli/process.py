@@ -13,15 +13,35 @@ import click
 from rich.console import Console
 
 from console import crash
+from console.cli.outlet import outlet_of, through_outlets
 from console.errors import ConsoleError
 from console.text import clean
 
 PIPED_WIDTH = 120
+LAST_WAIT = 2.0
+"""The seconds that a run which was told to stop gives each reader of its output."""
 
 
 def run(work: Coroutine[Any, Any, int], *, stop_is_success: bool = False) -> NoReturn:
     """A closed terminal or SIGTERM cancels the work like Ctrl-C, so that probes are removed and recordings ended."""
+    _run(work, [], stop_is_success=stop_is_success)
+
+
+def run_unhindered(work: Coroutine[Any, Any, int], *, stop_is_success: bool = False) -> NoReturn:
+    """As `run`, for work that records or acts, and so must not wait for a terminal or a pipe until it has ended."""
     received: list[int] = []
+    with through_outlets():
+        try:
+            _run(work, received, stop_is_success=stop_is_success)
+        finally:
+            patience = LAST_WAIT if received or stop_is_success else None
+            if not outlet_of(sys.stdout).drain(patience):
+                say("The reader of the output has stalled, and misses the last lines.")
+            outlet_of(sys.stderr).drain(patience)
+
+
+def _run(work: Coroutine[Any, Any, int], received: list[int], *, stop_is_success: bool) -> NoReturn:
+    """Each signal that asks the work to stop is added to `received`."""
 
     async def guarded() -> int:
         task = asyncio.current_task()

@@ -14,7 +14,7 @@ from console.cli.options import SavedPath, Time, selector_flag, theme_flag
 @theme_flag
 def replay(path: Path, at: float | None) -> None:
     """Open the console on a recording or a dump."""
-    from console.cli.process import run
+    from console.cli.process import run_unhindered
     from console.cli.terminal import watch_file
 
-    run(watch_file(path, at))
+    run_unhindered(watch_file(path, at))

@@ -28,9 +28,9 @@ Examples:
 def devconsole(context: click.Context, node: str | None) -> None:
     """Say why Kubernetes nodes lost their GPUs, VFs or /dev/kvm, and fix it. With no command, open the console."""
     if context.invoked_subcommand is None:
-        from console.cli.process import run
+        from console.cli.process import run_unhindered
         from console.cli.terminal import watch_cluster
 
-        run(watch_cluster(node or ""))
+        run_unhindered(watch_cluster(node or ""))
     elif node:
         raise click.UsageError("--node is for the console; a command takes the node after its name")

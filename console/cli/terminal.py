@@ -1,6 +1,7 @@
 """Opening the console on a session, and saying afterwards where its recording is."""
 
 import asyncio
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
@@ -14,6 +15,7 @@ import msgspec
 from console import crash
 from console.app import ConsoleApp
 from console.cli.options import flag, live_options
+from console.cli.outlet import outlet_of
 from console.cli.process import say
 from console.config import Config, load_config, load_profiles
 from console.errors import ConsoleError
@@ -37,6 +39,13 @@ async def _see_through(desk: ScreenContext) -> None:
             say(f"{work.plan.title} {step.outcome}: {step.text}")
 
 
+async def _stop_without_terminal() -> None:
+    """A terminal that closes sends SIGHUP only to its session's leader, which need not pass the signal on."""
+    while sys.stdin.isatty():  # noqa: ASYNC110
+        await asyncio.sleep(0.5)
+    signal.raise_signal(signal.SIGHUP)
+
+
 class Terminal:
     def __init__(self, config: Config) -> None:
         self._theme = flag("theme", config.theme)
@@ -51,13 +60,16 @@ class Terminal:
         if session.recorder:
             self._recordings.append(session.recorder.path)
         session.troubles.extend(self._faults)
-        if isinstance(session, LiveSession) and session.options.config.probe.automatic:
-            session.spawn(session.probe_suspects())
+        if isinstance(session, LiveSession):
+            session.keep_investigating()
         palette, failures = self._palettes[self._theme], list[float]()
         desk = ScreenContext(session, palette, team_label=self._config.team_label, bell=self._config.bell)
+        outlet = outlet_of(sys.stderr)
         while True:
-            app = ConsoleApp(session, self._palettes, self._theme, node, desk)
+            app = ConsoleApp(session, self._palettes, self._theme, node, desk, lambda: outlet.is_behind)
+            watching = asyncio.create_task(_stop_without_terminal())
             context, node = await app.run_async(), ""
+            watching.cancel()
             desk.lose_app()
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError  # Textual swallows it

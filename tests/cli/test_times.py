@@ -41,3 +41,13 @@ def test_latest_is_the_newest_recording_and_an_error_if_there_is_none(tmp_path, 
     os.utime(paths[1], (2005, 2005))  # a short command, which ended while the console went on
     assert SavedPath().convert("latest", None, None) == paths[0]
     assert SavedPath().convert("./latest", None, None).name == "latest"
+
+
+@pytest.mark.parametrize(("later", "chosen"), [(60, 0), (2 * 86400, 1)])
+def test_latest_passes_over_an_action_command_unless_no_console_ran_that_day(later, chosen):
+    library.folder().mkdir(parents=True)
+    paths = [library.new_path("a+b", 1000), library.new_path("a+b", 1000 + later, "cordon")]
+    for path, ended in zip(paths, (1000, 1000 + later), strict=True):
+        path.touch()
+        os.utime(path, (ended, ended))
+    assert SavedPath().convert("latest", None, None) == paths[chosen]

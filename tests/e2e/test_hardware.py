@@ -1,12 +1,13 @@
 """An exporter's page and a node's logs through the real API server, and a condition that comes and goes."""
 
 import json
+import subprocess
 
 import pytest
 
 from tests.actions.scene import READER, grant_printed_roles
 from tests.cluster import PYTHON, until
-from tests.command import devconsole
+from tests.command import PROGRAM, devconsole, environment
 from tests.e2e.checking import GPU, Check
 from tests.terminal import Terminal
 
@@ -79,7 +80,7 @@ def test_an_exporter_is_read_where_that_is_allowed_and_a_condition_opens_and_clo
 
 
 @pytest.mark.timeout(300)
-def test_a_failed_row_remap_is_found_on_a_node_whose_counts_are_full(node_cluster):
+def test_a_failed_row_remap_is_found_on_a_node_whose_counts_are_full(node_cluster, tmp_path):
     cluster = node_cluster
     cluster.add_plugin("nvidia-device-plugin", GPU, "nvidia-gpu.sock", 8)
     add_exporter(cluster, 'DCGM_FI_DEV_ROW_REMAP_FAILURE{gpu="5",UUID="GPU-0a0a0a0a"} 1\n')
@@ -88,5 +89,20 @@ def test_a_failed_row_remap_is_found_on_a_node_whose_counts_are_full(node_cluste
     assert (
         "Not read: 1 of 1 GPU exporter (needs get on pods/proxy" in devconsole("check", READER, cluster=cluster).stdout
     )
+    current = json.loads(cluster.kubectl("config", "view", "--minify", "-o", "json"))["contexts"][0]["context"]
+    cluster.kubectl("config", "set-context", "other", f"--cluster={current['cluster']}", f"--user={current['user']}")
     with Terminal(cluster=cluster, size=(160, 40)) as console:
         console.shows("▲", "gpu 8 8 0", "call vendor")
+        console.press(":")
+        console.shows("Command")
+        console.press("context other\r")
+        until(lambda: console.read(0.1) and "other" in console.screen.display[0], what="the other context")
+        console.shows("▲", "gpu 8 8 0", "call vendor")
+
+    command = [PROGRAM, "record", tmp_path / "run.jsonl.zst", "--duration=60s", "-o", "json"]
+    with subprocess.Popen(command, env=environment(cluster), stdout=subprocess.PIPE) as process:
+        try:
+            changes = (json.loads(line) for line in process.stdout)
+            assert any(each["change"] == "opened" and each["finding"]["code"] == "hardware-fault" for each in changes)
+        finally:
+            process.kill()

@@ -192,3 +192,13 @@ def test_findings_are_printed_as_they_open_change_and_close(api, path):
             until(lambda: next_line()[0] == "closed")
         finally:
             process.kill()
+
+
+def test_report_latest_is_the_shift_and_not_the_cordon_that_followed(shared_api):
+    shift = library.new_path("test", time.time())
+    with recording_to(shift, shared_api, "to-be-cordoned") as process:
+        process.terminate()
+        process.wait()
+    assert devconsole("cordon", "to-be-cordoned", "--yes", cluster=shared_api).returncode == 0
+    assert len(library.stored()) == 2
+    assert devconsole("report", "latest").stdout == devconsole("report", shift).stdout

@@ -119,11 +119,17 @@ def finding_json(finding: Finding, now: float, address: Address = NO_CLUSTER) ->
 
 
 def change_json(context: str, at: float, change: FindingChange, address: Address) -> Json:
+    finding = finding_json(change.finding, at, address)
+    return {**notice_json(context, at, change.change, change.what), "finding": finding}
+
+
+def notice_json(context: str, at: float, change: str, what: str) -> Json:
+    """A line of `record`'s feed that is about no finding."""
     return {
         "schema": SCHEMA,
         "context": context,
         "at": timestamp(at),
-        "change": change.change,
-        "what": change.what or None,
-        "finding": finding_json(change.finding, at, address),
+        "change": change,
+        "what": what or None,
+        "finding": None,
     }

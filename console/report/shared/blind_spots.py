@@ -18,6 +18,14 @@ def stale_sources(session: Session) -> list[Source]:
     return [source for source in session.state.sources.summary() if source.state == "stale"]
 
 
+def failed_sources(session: Session) -> list[Source]:
+    """The sources of the read role that are not live, with the essential sources first."""
+    failed = (each for each in session.state.sources.summary() if each.state in _FAILED)
+    return sorted(
+        (each for each in failed if each.name in _IN_THE_READ_ROLE), key=lambda each: each.name not in ESSENTIAL
+    )
+
+
 def loading(session: Session) -> list[str]:
     return [source.name for source in session.state.sources.summary() if source.state == "syncing"]
 
@@ -85,7 +93,7 @@ def unseen(session: Session) -> list[str]:
     diagnosis, sources = session.diagnosis, session.state.sources
     lines = [*_no_node_selected(session), *session.omissions, *diagnosis.failures.values()]
     unread = [name for name in ("nodes", "pods") if not sources.covers(name)]
-    unread += [each.name for each in sources.summary() if each.name in _IN_THE_READ_ROLE and each.state in _FAILED]
+    unread += [source.name for source in failed_sources(session)]
     if not (session.state.has_every_node or session.selector):
         unread.append("nodes")
     if unread:
