@@ -264,7 +264,8 @@ def _recorder(cluster: Cluster, options: Options) -> Recorder:
         selector=options.extent.selector,
         demo=cluster.mode == "demo",
     )
-    return Recorder(options.record_to or library.new_path(cluster.context, started, options.command), header)
+    path = options.record_to or library.new_path(cluster.context, started, options.command)
+    return Recorder(path, header, options.profiles)
 
 
 def _kubectl(cluster: Cluster, flags: Flags) -> tuple[str, ...]:
