@@ -33,6 +33,7 @@ async def record_cluster(path: Path, duration: float | None, output: str = "text
     from console.cli.feed import Feed
     from console.cli.process import say
     from console.live import open_live
+    from console.report.shared.blind_spots import unread_exporters
 
     async with open_live(replace(live_options(record=True), record=True, record_to=path)) as session:
         recorder = session.recorder
@@ -45,6 +46,8 @@ async def record_cluster(path: Path, duration: float | None, output: str = "text
         with suppress(TimeoutError, asyncio.CancelledError):
             async with asyncio.timeout(duration):
                 await feed.run()
+        if unread := unread_exporters(session):
+            say(unread)
     if recorder.error:
         raise ConsoleError(f"the end of {path} could not be written: {recorder.error}")
     return 0

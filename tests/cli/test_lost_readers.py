@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import termios
+import time
 from contextlib import contextmanager, suppress
 
 import pytest
@@ -58,6 +59,14 @@ def has_finding(path):
     return path.exists() and path.stat().st_size and any(hasattr(m.story, "finding") for m in Recording(path).timeline)
 
 
+def close_while_drawing(console):
+    """The pause lets the console read the key, and is too short for the new screen to be written."""
+    console.read(0.5)
+    console.press("2")
+    time.sleep(0.01)
+    console.close()
+
+
 def outcomes(path):
     return [m.story.outcome for m in Recording(path).timeline if isinstance(m.story, ActionStep) and m.story.outcome]
 
@@ -66,8 +75,7 @@ def outcomes(path):
 def test_a_terminal_that_closes_just_after_a_key_ends_the_recording(path, hangs_up):
     with Terminal("demo", "--record", path, hangs_up=hangs_up) as console:
         console.shows("● rec")
-        console.press("2345")
-        console.close()
+        close_while_drawing(console)
         assert console.process.wait(20) == 128 + signal.SIGHUP
     assert not Recording(path).warnings
 
@@ -84,8 +92,7 @@ def test_a_terminal_that_closes_during_a_drain_leaves_its_outcome(api, path):
         console.shows("ready · tab chooses")
         console.press("\t\r")
         console.shows("waits on")
-        console.press("2345")
-        console.close()
+        close_while_drawing(console)
         console.process.wait(20)
     assert (outcomes(path), Recording(path).warnings) == (["cancelled"], [])
     assert [line["outcome"] for line in audited("outcome")] == ["cancelled"]

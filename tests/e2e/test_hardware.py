@@ -106,3 +106,5 @@ def test_a_failed_row_remap_is_found_on_a_node_whose_counts_are_full(node_cluste
             assert any(each["change"] == "opened" and each["finding"]["code"] == "hardware-fault" for each in changes)
         finally:
             process.kill()
+    refused = devconsole("record", tmp_path / "refused.jsonl.zst", "--duration=5s", READER, cluster=cluster)
+    assert "Not read: 1 of 1 GPU exporter" in refused.stderr
