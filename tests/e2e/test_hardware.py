@@ -96,7 +96,7 @@ def test_a_failed_row_remap_is_found_on_a_node_whose_counts_are_full(node_cluste
         console.press(":")
         console.shows("Command")
         console.press("context other\r")
-        until(lambda: console.read(0.1) and "other" in console.screen.display[0], what="the other context")
+        console.shows("other", "● live", timeout=30)
         console.shows("▲", "gpu 8 8 0", "call vendor")
 
     command = [PROGRAM, "record", tmp_path / "run.jsonl.zst", "--duration=60s", "-o", "json"]
