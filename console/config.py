@@ -16,7 +16,7 @@ Name = Annotated[str, msgspec.Meta(pattern="^[a-z0-9][a-z0-9-]*$")]
 
 
 class ProbeSettings(Section, frozen=True):
-    image: Annotated[str, msgspec.Meta(min_length=1)] = "python:3.13-alpine"
+    image: Annotated[str, msgspec.Meta(min_length=1)] = "python:3.13.7-alpine3.22"
     namespace: Name = "kube-system"
     kubelet_root: Annotated[str, msgspec.Meta(pattern="^/")] = "/var/lib/kubelet"
     automatic: bool = False

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from collections.abc import Collection
+from shlex import join
 
 from msgspec.structs import replace
 
@@ -10,7 +11,9 @@ from console.actions.access import denied, who_am_i
 from console.actions.control_plane import halted_parts
 from console.actions.fresh import read_node, read_nodes
 from console.actions.plan_inputs import PlanInputs
+from console.actions.roles import rbac_command
 from console.actions.table import ACTIONS
+from console.address import addressed
 from console.config import Config
 from console.errors import ConsoleError
 from console.kube.api import Reader
@@ -129,7 +132,11 @@ class Planner:
         if not missing:
             return task
         needs = listing([str(permission) for permission in missing])
-        refusal = f"RBAC refuses {self._actor}: it needs {needs}. `devconsole rbac --write` prints the roles."
+        refusal = f"RBAC refuses {self._actor}: it needs {needs}. `{rbac_command(missing)}` prints the roles."
+        if task.method == "signal":
+            words = ["devconsole", "restart", task.node, "--resource", task.devices[0].resource]
+            restart = addressed(join(words), self._session.address)
+            refusal += f" A restart also makes the plugin scan, and needs no exec: press R, or run `{restart}`."
         return replace(task, refusal=f"{refusal} {task.refusal}".strip())
 
     def _with_room(self, tasks: tuple[Task, ...], leaving: Collection[str]) -> tuple[Task, ...]:

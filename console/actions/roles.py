@@ -1,10 +1,16 @@
 """The least RBAC that the console needs."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from console.actions.table import ACTIONS
+from console.planning.plan import Permission
 from console.sources.kinds import KINDS
+
+_EXEC = (("get", "pods/exec"), ("create", "pods/exec"))
+_RUNS_CODE = (*_EXEC, ("create", "pods"))
+"""Whoever can run code in a namespace can act as its service accounts, so no ClusterRole grants these."""
 
 
 def _rule(group: str, resources: list[str], *verbs: str) -> dict[str, list[str]]:
@@ -15,7 +21,7 @@ def _role(kind: str, metadata: dict[str, str], rules: list[dict[str, list[str]]]
     return {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": metadata, "rules": rules}
 
 
-def roles(*, write: bool, probe_namespace: str) -> list[dict[str, Any]]:
+def roles(*, write: bool, exec_in: Iterable[str], probe_in: Iterable[str]) -> list[dict[str, Any]]:
     """Without nodes/proxy: that would also let its holder run commands in every container."""
     watched = defaultdict[str, set[str]](set)
     for kind in KINDS:
@@ -30,14 +36,30 @@ def roles(*, write: bool, probe_namespace: str) -> list[dict[str, Any]]:
     ]
     documents = [_role("ClusterRole", {"name": "devconsole-read"}, reading)]
     if write:
-        needs = defaultdict[str, dict[str, None]](dict)
-        for action in ACTIONS.values():
-            for verb, resource in action.permissions:
-                needs[resource][verb] = None
-        del needs["pods"]["create"]  # whoever can create pods anywhere can do anything, so that is for one namespace
-        writing = [_rule("", [resource], *verbs) for resource, verbs in sorted(needs.items())]
-        documents.append(_role("ClusterRole", {"name": "devconsole-write"}, writing))
-        documents.append(
-            _role("Role", {"name": "devconsole-probe", "namespace": probe_namespace}, [_rule("", ["pods"], "create")])
-        )
+        needs = (need for action in ACTIONS.values() for need in action.permissions if need not in _RUNS_CODE)
+        documents.append(_role("ClusterRole", {"name": "devconsole-write"}, _rules(needs)))
+    for name, namespaces, granted in (("exec", exec_in, _EXEC), ("probe", probe_in, ACTIONS["probe"].permissions)):
+        documents += [
+            _role("Role", {"name": f"devconsole-{name}", "namespace": namespace}, _rules(granted))
+            for namespace in dict.fromkeys(namespaces)
+        ]
     return documents
+
+
+def rbac_command(missing: Iterable[Permission]) -> str:
+    """The command that prints the roles with these permissions."""
+    return " ".join(["devconsole", "rbac", *dict.fromkeys(map(_flag_for, missing))])
+
+
+def _flag_for(permission: Permission) -> str:
+    need = permission.verb, permission.resource
+    if need not in _RUNS_CODE:
+        return "--write"
+    return f"{'--exec' if need in _EXEC else '--probe'} {permission.namespace}"
+
+
+def _rules(needs: Iterable[tuple[str, str]]) -> list[dict[str, list[str]]]:
+    verbs = defaultdict[str, dict[str, None]](dict)
+    for verb, resource in needs:
+        verbs[resource][verb] = None
+    return [_rule("", [resource], *verbs[resource]) for resource in sorted(verbs)]

@@ -28,6 +28,7 @@ def manifest(name: str, node: str, settings: ProbeSettings) -> dict[str, Any]:
             "terminationGracePeriodSeconds": 1,
             "automountServiceAccountToken": False,
             "enableServiceLinks": False,
+            "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
             "tolerations": [{"operator": "Exists"}],
             "containers": [
                 {
@@ -66,7 +67,7 @@ def explain_refusal(message: str, settings: ProbeSettings) -> str:
     if "cannot create resource" in message or "cannot get resource" in message:
         return (
             f"RBAC refuses the probe: it needs create, get and delete on pods and get on pods/log in "
-            f"{settings.namespace}. `devconsole rbac --write` prints the role."
+            f"{settings.namespace}. `devconsole rbac --probe {settings.namespace}` prints the role."
         )
     return f"The probe failed: {message}"
 

@@ -24,8 +24,10 @@ ON_CALL, READER = "--as=on-call", "--as=reader"
 
 
 def grant_printed_roles(cluster: ControlPlane) -> None:
-    """`reader` gets the read role, and `on-call` the write role too."""
-    cluster.kubectl("apply", "--validate=false", "--filename=-", input=devconsole("rbac", "--write").stdout)
+    """`reader` gets the read role, and `on-call` the write role too, with exec in kube-system."""
+    printed = devconsole("rbac", "--write", "--exec=kube-system").stdout
+    cluster.kubectl("apply", "--validate=false", "--filename=-", input=printed)
+    cluster.kubectl("-n", "kube-system", "create", "rolebinding", "exec", "--role=devconsole-exec", "--user=on-call")
     for role, users in {"devconsole-read": ["reader", "on-call"], "devconsole-write": ["on-call"]}.items():
         cluster.kubectl("create", "clusterrolebinding", role, f"--clusterrole={role}", *(f"--user={u}" for u in users))
 

@@ -1,4 +1,4 @@
-"""Actions on a real kubelet, by a user who has only the roles that `devconsole rbac --write` prints."""
+"""Actions on a real kubelet, by a user who has only the roles that `devconsole rbac` prints."""
 
 import asyncio
 import json
@@ -202,7 +202,8 @@ def test_the_read_role_is_enough_to_check_and_to_plan(cluster: NodeCluster, nvid
     }.items():
         done = devconsole(*arguments, NODE, "--yes", READER, cluster=cluster)
         assert done.returncode == 1
-        assert f"RBAC refuses reader: it needs {needs}. `devconsole rbac --write` prints the roles.\n" in done.stderr
+        flag = "--exec kube-system" if "rescan" in arguments else "--write"
+        assert f"RBAC refuses reader: it needs {needs}. `devconsole rbac {flag}` prints the roles." in done.stderr
     assert writes.targets() == []
 
 
