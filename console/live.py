@@ -85,7 +85,9 @@ class LiveSession(Session):
             self.observe(Trouble(f"This machine's clock is {gap} the API server's. All times here are the server's."))
         self.streams = Streams(self, cluster.watches, extent)
         self.inspector = Inspector(self, cluster.requests)
-        self.planner = Planner(self, self.reader, config, _kubectl(cluster, options.flags), extent.namespaces)
+        self.planner = Planner(
+            self, self.reader, self.inspector, config, _kubectl(cluster, options.flags), extent.namespaces
+        )
         self.executor: Executor | None = None
         if cluster.writer:
             self.executor = Executor(self, self.planner, self.reader, cluster.writer, config.probe)

@@ -1,12 +1,19 @@
 """Who we are, and what we may do. The server answers both without storing anything."""
 
+import asyncio
 import getpass
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from http import HTTPStatus
+from time import monotonic
 
-from console.kube.api import Reader, Refused
+from console.kube.api import KubeError, LoginFailed, Reader, Refused
 from console.planning.plan import Permission
 from console.sources.live.listing import answer
+from console.sources.live.reflector import LASTING_REFUSAL
 from console.sources.wire.meta import Wire
+from console.text import listing
+
+REVIEW_EVERY = 5.0
 
 
 class UserInfo(Wire, frozen=True):
@@ -51,3 +58,25 @@ async def denied(reader: Reader, permissions: Iterable[Permission]) -> list[Perm
         if not (await _review(reader, "authorization.k8s.io", "SelfSubjectAccessReview", spec)).allowed:
             missing.append(permission)
     return missing
+
+
+def is_denial(error: KubeError) -> bool:
+    """Whether the request failed because of who sent it."""
+    if isinstance(error, Refused):
+        return error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+    return isinstance(error, LoginFailed)
+
+
+async def until_revoked(reader: Reader, permissions: Sequence[Permission]) -> str:
+    """Returns the reason once access has been refused for some time. A server that is starting refuses briefly too."""
+    refused_since = None
+    while True:
+        await asyncio.sleep(REVIEW_EVERY)
+        try:
+            missing = await denied(reader, permissions)
+            reason = f"it needs {listing([str(each) for each in missing])}" if missing else ""
+        except KubeError as error:
+            reason = str(error).rstrip(".") if is_denial(error) else ""
+        refused_since = (refused_since or monotonic()) if reason else None
+        if refused_since and monotonic() - refused_since >= LASTING_REFUSAL:
+            return reason

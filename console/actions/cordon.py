@@ -2,11 +2,16 @@
 
 import json
 
+import msgspec
+from msgspec.structs import replace
+
+from console.actions.fresh import read_drain_note, read_residents
 from console.actions.job import Job, Result, may_have_happened
 from console.actions.plan_inputs import PlanInputs
 from console.kube.api import KubeError
 from console.model.nodes import HANDOVER_ANNOTATION, Node
 from console.planning.cordon import plan_cordon
+from console.planning.facts import DRAIN_ANNOTATION, DrainNote
 from console.planning.plan import Task
 from console.sources.kinds import NODES
 from console.text import timestamp
@@ -16,7 +21,28 @@ LONGEST_WAIT = 30.0
 
 
 async def plan(inputs: PlanInputs) -> list[Task]:
-    return [plan_cordon(inputs.facts, cordon=inputs.request.verb == "cordon", reason=inputs.request.reason)]
+    cordon = inputs.request.verb == "cordon"
+    facts = inputs.facts if cordon else replace(inputs.facts, drain=await _unfinished_drain(inputs))
+    return [plan_cordon(facts, cordon=cordon, reason=inputs.request.reason)]
+
+
+async def _unfinished_drain(inputs: PlanInputs) -> DrainNote | None:
+    node = inputs.facts.node.name
+    note = await read_drain_note(inputs.reader, node)
+    if note is None:
+        return None
+    try:
+        residents = await read_residents(inputs.reader, node, (), inputs.request.drain.chunk_size)
+    except KubeError:  # nothing then shows that the drain has finished
+        return note
+    return note if any(each.pod.uid in note.pods for each in residents) else None
+
+
+def drain_note(job: Job) -> str | None:
+    """The value of the drain's annotation, or None if the job evicts no pod."""
+    pods = tuple(fate.pod.uid for fate in job.task.fates if fate.fate == "evict")
+    note = DrainNote(job.journal.actor, timestamp(job.session.now()), pods)
+    return msgspec.json.encode(note).decode() if pods else None
 
 
 async def set_cordon(job: Job) -> Result:
@@ -31,8 +57,12 @@ async def set_cordon(job: Job) -> Result:
             return False
         return not job.request.reason or (node.handover is not None and node.handover.at == at)
 
+    annotations = {HANDOVER_ANNOTATION: note if cordon else None}
+    # A new reason for a cordon must not erase the note of a drain that is running.
+    if not (job.task.method == "cordon" and job.task.cordoned):
+        annotations[DRAIN_ANNOTATION] = drain_note(job)
     # The uid makes the server refuse the patch if the node has been replaced by another of the same name.
-    metadata = {"uid": job.task.node_uid, "annotations": {HANDOVER_ANNOTATION: note if cordon else None}}
+    metadata = {"uid": job.task.node_uid, "annotations": annotations}
     patch = {"metadata": metadata, "spec": {"unschedulable": cordon or None}}
     doubt = None
     try:

@@ -2,14 +2,17 @@
 
 from msgspec.structs import replace
 
-from console.actions.cordon import set_cordon
+from console.actions.cordon import drain_note, set_cordon
 from console.actions.evictions import Evictions
 from console.actions.fresh import read_budgets
 from console.actions.job import Job, Result
 from console.actions.plan_inputs import PlanInputs
 from console.compat import keep_old_names
+from console.kube.api import KubeError
 from console.planning.drain import plan_drain
+from console.planning.facts import DRAIN_ANNOTATION
 from console.planning.plan import Task
+from console.sources.kinds import NODES
 
 
 async def plan(inputs: PlanInputs) -> list[Task]:
@@ -23,6 +26,12 @@ async def drain(job: Job) -> Result:
         if cordoned.outcome != "verified":
             return Result(cordoned.outcome, f"{cordoned.text} No pod was evicted.")
         job.say("Cordoned.")
+    elif note := drain_note(job):
+        metadata = {"uid": job.task.node_uid, "annotations": {DRAIN_ANNOTATION: note}}
+        try:
+            await job.writer.patch(NODES.path(name=job.task.node), {"metadata": metadata})
+        except KubeError as error:  # draining a cordoned node needs no right to patch the node
+            job.say(f"Other consoles cannot be told of this drain: {str(error).rstrip('.')}.")
     return await Evictions(job).run()
 
 

@@ -4,14 +4,17 @@ import asyncio
 from collections import defaultdict
 from contextlib import suppress
 from http import HTTPStatus
+from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from console.actions.fresh import read_pod, read_residents
+from console.actions.access import is_denial
+from console.actions.fresh import read_guard, read_pod, read_residents
 from console.actions.job import Job, Result, may_have_happened
 from console.kube.api import KubeError, Refused
 from console.model.nodes import Node
-from console.model.workloads import Pod
+from console.model.workloads import Container, Pod
 from console.planning.drain import latecomers
 from console.planning.facts import Resident
 from console.sources.kinds import PODS
@@ -20,10 +23,18 @@ from console.text import count, listing
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 10.0
 AT_ONCE = 10
 REPORT_EVERY = 1.0
+LAST_LOOK = 5.0
 MOST_MESSAGES = 200
 
 # A conflict is a failed uid precondition, or two evictions at one budget.
 _PASSING = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.CONFLICT, HTTPStatus.SERVICE_UNAVAILABLE)
+# After any other end, the termination message is the job's own, and can be the end of the job's log.
+_TOLD_BY_THE_RUNTIME = ("StartError", "ContainerCannotRun", "ContainerStatusUnknown")
+
+
+class _Hold(NamedTuple):
+    budget: str
+    since: float
 
 
 class Evictions:
@@ -33,8 +44,11 @@ class Evictions:
         self._is_drain, self._is_clean = job.task.method == "drain", job.task.method == "clean"
         self._deletes = self._options.disable_eviction or self._is_clean
         self._done = "Deleted" if self._deletes else "Evicted"
-        self._refused_since: dict[str, float] = {}
-        """When a disruption budget first held each pod back."""
+        self._holds: dict[str, _Hold] = {}
+        """The pods whose latest eviction a disruption budget has refused."""
+        self._denied: set[str] = set()
+        """The pods that the user may not evict."""
+        self._last_seen = self._pods
         self._turns = asyncio.Semaphore(AT_ONCE)
         self._obstacles = {pod.key: "not asked yet" for pod in self._pods}
         """Why a pod is not yet on its way out."""
@@ -58,15 +72,16 @@ class Evictions:
     def _progress(self) -> str:
         left, now = self._left(), self._job.session.now()
         parts = [f"{len(self._pods) - len(left):,} of {len(self._pods):,} {self._done.lower()}"]
-        budgets = {fate.pod.key: fate.budget for fate in self._job.task.fates}
-        held = [pod.key for pod in left if pod.key in self._refused_since and pod.key in self._obstacles]
+        held = [pod.key for pod in left if pod.key in self._holds]
         for key in held[:2]:
-            waited = now - self._refused_since[key]
+            budget, waited = self._holds[key].budget, now - self._holds[key].since
             # In steps, because each new text is a line of the recording.
             lasted = f", {waited // 60:.0f}m" if waited >= 60 else f", {waited // 15 * 15:.0f}s" if waited >= 15 else ""
-            parts.append(f"{key} waits on {f'budget {budgets[key]}' if budgets[key] else 'a budget'}{lasted}")
+            parts.append(f"{key} waits on {f'budget {budget}' if budget else 'a budget'}{lasted}")
         parts += [f"{len(held) - 2} more wait on budgets"] * (len(held) > 2)
-        if ending := [pod.key for pod in left if pod.key not in self._obstacles]:
+        if self._job.blind:
+            parts.append("the console's view of the cluster is stale")
+        elif ending := [pod.key for pod in left if pod.key not in self._obstacles]:
             parts.append(f"terminating: {listing(ending, 2)}")
         return "; ".join(parts) + "."
 
@@ -77,6 +92,10 @@ class Evictions:
                 async with asyncio.TaskGroup() as group:
                     for pod in self._pods:
                         group.create_task(self._evict(pod))
+                if any(pod.key in self._denied for pod in self._left()):
+                    # The action can no longer succeed, so the pods that are leaving get only a moment.
+                    await self._job.until(lambda: all(pod.key in self._obstacles for pod in self._left()), LAST_LOOK)
+                    return Result("failed", self.summary())
                 residents = await self._after_departures()
         except TimeoutError:
             return self._job.ran_out(self.summary())
@@ -111,22 +130,26 @@ class Evictions:
         return node is None or node.cordoned
 
     def _left(self) -> list[Pod]:
-        state = self._job.session.state
-        return [pod for pod in self._pods if (now := state.get(Pod, pod.key)) and now.uid == pod.uid]
+        if not self._job.blind:
+            state = self._job.session.state
+            self._last_seen = [pod for pod in self._pods if (now := state.get(Pod, pod.key)) and now.uid == pod.uid]
+        return self._last_seen
 
     async def _save_evidence(self) -> None:
-        job = self._job
-        if failed := [pod for pod in self._pods if pod.phase == "Failed"]:
+        job, pods = self._job, [_without_output(pod) for pod in self._pods]
+        if failed := [pod for pod in pods if pod.phase == "Failed"]:
             # Where there are too many, one of each message comes first.
             ranked = [*{pod.message: pod for pod in failed}.values(), *failed] if failed[MOST_MESSAGES:] else failed
             lines = list(dict.fromkeys(map(_last_words, ranked)))[:MOST_MESSAGES]
             job.journal.evidence(job.task.node, "Messages of failed pods", lines)
         if job.task.method == "evict":
-            states = [msgspec.json.encode(pod).decode() for pod in self._pods]
+            states = [msgspec.json.encode(pod).decode() for pod in pods]
             job.journal.evidence(job.task.node, "State of the pods", states)
+        # A job can mount the kubelet's directories too, and a job's log is not ours to store.
+        plugins = {row.plugin for row in job.devices}
         for pod in self._pods:
-            if pod.host:
-                await self._job.save_logs(pod)
+            if pod.key in plugins:
+                await job.save_logs(pod)
 
     async def _after_departures(self) -> tuple[Resident, ...]:
         """The watch says when to look, and a fresh list decides: the watch may not have seen a pod arrive."""
@@ -144,12 +167,13 @@ class Evictions:
         """Keeps trying while a budget or an overload is in the way."""
         pause = FIRST_PAUSE
         while error := await self._ask(pod):
+            await self._update_hold(pod, error)
             if not _will_pass(error):
                 self._note(pod, "cannot be evicted", error)
+                if is_denial(error):
+                    self._denied.add(pod.key)
                 return
             self._note(pod, "must wait", error)
-            if isinstance(error, Refused) and "DisruptionBudget" in error.causes:
-                self._refused_since.setdefault(pod.key, self._job.session.now())
             asked = error.retry_after if isinstance(error, Refused) else None
             await asyncio.sleep(max(pause, min(asked or 0, LONGEST_PAUSE)))
             pause = min(2 * pause, LONGEST_PAUSE)
@@ -157,6 +181,17 @@ class Evictions:
             if await self._is_going(pod):
                 break
         del self._obstacles[pod.key]
+        self._holds.pop(pod.key, None)
+
+    async def _update_hold(self, pod: Pod, error: KubeError) -> None:
+        """The budget is read again, because the plan's budget may have been deleted or replaced."""
+        if not (isinstance(error, Refused) and "DisruptionBudget" in error.causes):
+            self._holds.pop(pod.key, None)
+            return
+        async with self._turns:
+            budget = await read_guard(self._job.reader, pod)
+        if pod.key not in self._holds or self._holds[pod.key].budget != budget:
+            self._holds[pod.key] = _Hold(budget, self._job.session.now())
 
     async def _ask(self, pod: Pod) -> KubeError | None:
         writer, path = self._job.writer, PODS.path(pod.namespace, pod.name)
@@ -174,7 +209,9 @@ class Evictions:
         except KubeError as error:
             return None if isinstance(error, Refused) and error.status == HTTPStatus.NOT_FOUND else error
         if not self._is_clean:
-            self._job.say(f"{self._done} {pod.key}.")
+            removal = f"{self._done} {pod.key}."
+            self._job.removals.append(removal)
+            self._job.say(removal)
         return None
 
     async def _is_going(self, pod: Pod) -> bool:
@@ -182,6 +219,8 @@ class Evictions:
             async with self._turns:
                 now = await read_pod(self._job.reader, pod)
         except KubeError:
+            if self._job.blind:
+                return False
             now = self._job.session.state.get(Pod, pod.key)
         return now is None or now.uid != pod.uid or bool(now.deleted)
 
@@ -196,6 +235,23 @@ def _will_pass(error: KubeError) -> bool:
     if isinstance(error, Refused) and (error.status in _PASSING or "NamespaceTerminating" in error.causes):
         return True
     return may_have_happened(error)
+
+
+def _without_output(pod: Pod) -> Pod:
+    """The pod with only those messages that the kubelet or the runtime wrote."""
+    held_by = _without_termination_message(pod.held_by) if pod.held_by else None
+    return replace(pod, containers=tuple(map(_without_termination_message, pod.containers)), held_by=held_by)
+
+
+def _without_termination_message(container: Container) -> Container:
+    if container.waiting == "PostStartHookError":  # the kubelet quotes the hook's output
+        container = replace(container, message="")
+    ended = container.last_exit
+    if ended is None or ended.reason in _TOLD_BY_THE_RUNTIME:
+        return container
+    # A container that is still terminated repeats the reason and the message of its exit.
+    message = "" if container.waiting == ended.reason else container.message
+    return replace(container, message=message, last_exit=replace(ended, message=""))
 
 
 def _last_words(pod: Pod) -> str:

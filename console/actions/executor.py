@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
+from console.actions.access import until_revoked
 from console.actions.job import Job, Result, may_have_happened
 from console.actions.journal import Journal
 from console.actions.planner import Planner
@@ -106,9 +107,9 @@ class Executor:
         )
         execute = _nothing if task.method == "nothing" else ACTIONS[request.verb].executor()
         try:
-            result = await execute(job)
+            result = await _while_permitted(job, execute)
         except asyncio.CancelledError:
-            journal.outcome([task.node], "cancelled", job.standing)
+            journal.outcome([task.node], "cancelled", job.standing, job.removals)
             raise
         except KubeError as error:
             if may_have_happened(error):
@@ -117,8 +118,24 @@ class Executor:
                 result = Result("failed", str(error))
         except Exception as error:  # the batch's other nodes are half done, and must still be seen through
             result = Result("unknown", f"The console failed: {error!r}. {job.standing}")
-        journal.outcome([task.node], *result)
+        journal.outcome([task.node], *result, job.removals)
         return result.outcome
+
+
+async def _while_permitted(job: Job, execute: Callable[[Job], Awaitable[Result]]) -> Result:
+    """Ends the job, whatever it waits for, if the console may no longer see the result."""
+    work = asyncio.ensure_future(execute(job))
+    revoked = asyncio.create_task(until_revoked(job.reader, job.needs_to_verify))
+    try:
+        await asyncio.wait((work, revoked), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        work.cancel()
+        revoked.cancel()
+        # The job brings its standing up to date as it ends.
+        await asyncio.gather(work, revoked, return_exceptions=True)
+    if not work.cancelled():
+        return work.result()
+    return Result("unknown", f"The console has lost its access: {revoked.result()}. As last seen: {job.standing}")
 
 
 async def _nothing(job: Job) -> Result:

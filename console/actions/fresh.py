@@ -10,7 +10,7 @@ from console.errors import ConsoleError
 from console.kube.api import KubeError, Params, Reader, Refused
 from console.model.nodes import Node
 from console.model.workloads import DaemonSet, Pod
-from console.planning.facts import Budget, Resident
+from console.planning.facts import DRAIN_ANNOTATION, Budget, DrainNote, Resident
 from console.sources.kinds import DAEMONSETS, LEASES, NODES, PODS, UNREADABLE, Kind
 from console.sources.live.listing import PAGE, answer, pages
 from console.sources.wire.locks import WireLease
@@ -53,6 +53,15 @@ class WireBudget(WireObject, frozen=True):
 async def read_node(reader: Reader, name: str) -> Node | None:
     wire = await _get(reader, NODES.path(name=name), WireNode)
     return wire.record() if wire else None
+
+
+async def read_drain_note(reader: Reader, node: str) -> DrainNote | None:
+    wire = await _get(reader, NODES.path(name=node), WireNode)
+    annotations = (wire and wire.metadata.annotations) or {}
+    try:
+        return msgspec.json.decode(annotations[DRAIN_ANNOTATION], type=DrainNote)
+    except (KeyError, msgspec.DecodeError, RecursionError):
+        return None
 
 
 async def read_nodes(reader: Reader) -> list[Node]:
@@ -100,6 +109,18 @@ async def read_budgets(reader: Reader, residents: tuple[Resident, ...]) -> tuple
     except KubeError:
         return None
     return tuple(budgets)
+
+
+async def read_guard(reader: Reader, pod: Pod) -> str:
+    """The name of the disruption budget that guards the pod now, or nothing if that cannot be read."""
+    try:
+        wire = await _get(reader, PODS.path(pod.namespace, pod.name), WirePod)
+    except KubeError:
+        return ""
+    if wire is None:
+        return ""
+    resident = _resident(wire)
+    return next((each.name for each in await read_budgets(reader, (resident,)) or () if each.guards(resident)), "")
 
 
 async def _get(reader: Reader, path: str, schema: type[T]) -> T | None:

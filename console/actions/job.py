@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from http import HTTPStatus
 from typing import NamedTuple, TypeVar
 
@@ -13,7 +14,7 @@ from console.kube.api import KubeError, Reader, Refused, Unreachable, Writer
 from console.model.findings import Device
 from console.model.observations import Outcome
 from console.model.workloads import Pod
-from console.planning.plan import Request, Task
+from console.planning.plan import Permission, Request, Task
 from console.session import Session
 from console.sources.live.logs import read_log
 from console.sources.logs import scrubbed
@@ -48,6 +49,8 @@ class Job:
     began: float = field(init=False)
     standing: str = "What was already done is not undone."
     """How things are left if it goes no further."""
+    removals: list[str] = field(default_factory=list)
+    """A sentence for each pod whose eviction the server has accepted. The outcome keeps them for the audit log."""
     start_probe: Callable[["Job"], Awaitable[Result]] | None = None
     """A probe outlives its job, so the executor keeps it."""
 
@@ -60,7 +63,19 @@ class Job:
 
     @property
     def blind(self) -> bool:
-        return self.session.diagnosis.held("node")
+        """The state forgets the pods when they are forbidden, and a forgotten pod must not pass for a deleted pod."""
+        covers = self.session.state.sources.covers
+        return self.session.diagnosis.held("node") or not all(covers("pods", name) for name in self._namespaces)
+
+    @property
+    def needs_to_verify(self) -> list[Permission]:
+        """The permissions without which the result cannot be seen."""
+        namespaces = [""] if self.task.method == "drain" else self._namespaces
+        return [Permission("list", "nodes"), *(Permission("list", "pods", name) for name in namespaces)]
+
+    @cached_property
+    def _namespaces(self) -> list[str]:
+        return sorted({pod.namespace for pod in self.task.pods})
 
     @property
     def pods(self) -> list[Pod]:

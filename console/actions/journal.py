@@ -49,8 +49,8 @@ class Journal:
     def progress(self, node: str, text: str) -> None:
         self._note("progress", text, (node,))
 
-    def outcome(self, nodes: Sequence[str], outcome: Outcome, text: str) -> None:
-        self._note("outcome", text, nodes, outcome=outcome)
+    def outcome(self, nodes: Sequence[str], outcome: Outcome, text: str, lines: Sequence[str] = ()) -> None:
+        self._note("outcome", text, nodes, lines, outcome)
 
     def _note(
         self,

@@ -1,5 +1,6 @@
 """What an action's planner is given for one node."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -20,6 +21,8 @@ class PlanInputs:
     config: Config
     profiles: Profiles
     namespaces: tuple[str, ...]
+    shown: Mapping[str, str]
+    """The UID of each pod that the first plan showed, by the pod's key. It is empty for the first plan."""
 
     async def facts_with_pods(self, *, every_daemonset: bool) -> Facts:
         """With the node's pods read afresh, and the DaemonSets of its plugins or of all its pods."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from shlex import join
 
 from msgspec.structs import replace
@@ -20,10 +20,13 @@ from console.kube.api import Reader
 from console.model.nodes import Node, SriovNodeState
 from console.planning.facts import Facts
 from console.planning.fleet import room_on, sweeping, with_room
+from console.planning.hardware import unread_evidence
+from console.planning.identity import kept_to, pod_uids, request_for
 from console.planning.plan import Plan, Request, Task
 from console.planning.pods import migrations_on, with_impact
 from console.planning.webhooks import with_dead_webhooks
 from console.session import Session
+from console.sources.live.inspector import Inspector
 from console.text import listing
 
 AT_ONCE = 8
@@ -42,12 +45,13 @@ class Planner:
         self,
         session: Session,
         reader: Reader,
+        inspector: Inspector,
         config: Config,
         kubectl: tuple[str, ...],
         namespaces: tuple[str, ...] = (),
     ) -> None:
         self._session, self._reader, self._config = session, reader, config
-        self._kubectl, self._namespaces = kubectl, namespaces
+        self._inspector, self._kubectl, self._namespaces = inspector, kubectl, namespaces
         self._actor = ""
         self._unwatched: list[Node] = []
         """The nodes that the session's selector leaves out, as last read."""
@@ -62,21 +66,23 @@ class Planner:
         if self._session.selector and (len(request.nodes) > 1 or ACTIONS[request.verb].evicts):
             watched = self._session.state.all(Node)
             self._unwatched = [node for node in await read_nodes(self._reader) if node.name not in watched]
-        tasks = await self._tasks(request, request.nodes, renewed_since=self._session.now() - RECENT)
+        tasks = await self._tasks(request, None, renewed_since=self._session.now() - RECENT)
         return Plan(self._session.context, self._actor, request, tasks, self._batches(request), self._sweeping(tasks))
 
     async def replan(self, plan: Plan, batch: tuple[str, ...]) -> Plan:
-        """The part of a plan whose turn has come, as it would be made now."""
+        """The part of a plan whose turn has come, as it would be made now for the objects that `plan` showed."""
         await self._await_sources(plan.request)
-        tasks = await self._tasks(plan.request, batch, renewed_since=self._session.now())
-        return Plan(plan.context, plan.actor, replace(plan.request, nodes=batch), tasks)
+        request = request_for(plan, batch)
+        tasks = await self._tasks(request, plan, renewed_since=self._session.now())
+        return Plan(plan.context, plan.actor, request, kept_to(plan, tasks))
 
     async def _await_sources(self, request: Request) -> None:
         session, verb, action = self._session, request.verb, ACTIONS[request.verb]
         sources, about_pods = session.state.sources, action.aims_at == "plugin" or action.removes_pods
         # The result is read from these watches. Without them, nothing could be verified.
         witnesses = ("nodes", "pods") if about_pods else ("nodes",)
-        needed = (*witnesses, "daemonsets", "events", "leases") if about_pods else witnesses
+        needs_rows = about_pods or action.returns_to_service
+        needed = ("nodes", "pods", "daemonsets", "events", "leases") if needs_rows else witnesses
         await session.until(lambda: not sources.any_in("syncing", needed))
         await session.until(lambda: not sources.any_in("stale", witnesses), RECONNECT_TIME)
         for source in map(sources.get, witnesses):
@@ -86,7 +92,10 @@ class Planner:
             only = listing(self._namespaces)
             raise ConsoleError(f"cannot drain while reading only {only}: a drain must see the pods of every namespace")
 
-    async def _tasks(self, request: Request, nodes: tuple[str, ...], *, renewed_since: float) -> tuple[Task, ...]:
+    async def _tasks(self, request: Request, first: Plan | None, *, renewed_since: float) -> tuple[Task, ...]:
+        shown = pod_uids(first) if first else {}
+        if ACTIONS[request.verb].returns_to_service:
+            await self._read_hardware(request.nodes)
         about_plugins = ACTIONS[request.verb].aims_at == "plugin"
         halted = await halted_parts(self._session, since=renewed_since) if about_plugins else ()
         self._session.settle()
@@ -94,9 +103,9 @@ class Planner:
 
         async def tasks_of(node: str) -> list[Task]:
             async with turns:
-                return [await self._permitted(task) for task in await self._tasks_on(node, request, halted)]
+                return [await self._permitted(task) for task in await self._tasks_on(node, request, halted, shown)]
 
-        reads = [asyncio.create_task(tasks_of(node)) for node in nodes]
+        reads = [asyncio.create_task(tasks_of(node)) for node in request.nodes]
         try:
             tasks = tuple(task for each in await asyncio.gather(*reads) for task in each)
         finally:
@@ -104,19 +113,29 @@ class Planner:
                 read.cancel()
         tasks = with_dead_webhooks(tasks, self._session.state, self._session.now())
         if ACTIONS[request.verb].evicts:
-            tasks = self._with_room(tasks, leaving=set(request.nodes))
+            tasks = self._with_room(tasks, leaving=set((first.request if first else request).nodes))
         return with_impact(tasks, self._session.state) if ACTIONS[request.verb].removes_pods else tasks
 
-    async def _tasks_on(self, name: str, request: Request, halted: tuple[str, ...] | None) -> list[Task]:
+    async def _read_hardware(self, nodes: tuple[str, ...]) -> None:
+        """The diagnosis reads the exporters and logs of only some nodes, and what it has read may be old."""
+        self._session.settle()
+        for start in range(0, len(nodes), AT_ONCE):
+            await asyncio.gather(*map(self._inspector.read_devices, nodes[start : start + AT_ONCE]))
+
+    async def _tasks_on(
+        self, name: str, request: Request, halted: tuple[str, ...] | None, shown: Mapping[str, str]
+    ) -> list[Task]:
         session = self._session
         node = await read_node(self._reader, name)
         if node is None:
             return [Task(node=name, refusal="There is no such node.")]
+        rows = session.diagnosis.devices_on(name)
         facts = Facts(
             at=session.now(),
             kubectl=self._kubectl,
             node=node,
-            devices=session.diagnosis.devices_on(name),
+            devices=rows,
+            unread=unread_evidence(session.state, session.profiles, name, rows),
             sriov=session.state.get(SriovNodeState, name),
             halted=halted,
             claimants=frozenset(pod for claim in session.state.claims_at[name] for pod in claim.pods),
@@ -125,7 +144,9 @@ class Planner:
             locks=tuple(session.state.reboot_locks[name]),
         )
         plan = ACTIONS[request.verb].planner()
-        return await plan(PlanInputs(request, facts, self._reader, self._config, session.profiles, self._namespaces))
+        return await plan(
+            PlanInputs(request, facts, self._reader, self._config, session.profiles, self._namespaces, shown)
+        )
 
     async def _permitted(self, task: Task) -> Task:
         missing = await denied(self._reader, task.permissions)

@@ -8,7 +8,7 @@ from shlex import join
 
 from msgspec.structs import replace
 
-from console.actions.fresh import read_heartbeat
+from console.actions.fresh import read_heartbeat, read_pod
 from console.actions.job import LOG_TIMEOUT, Job, Result, may_have_happened
 from console.actions.plan_inputs import PlanInputs
 from console.address import addressed
@@ -97,6 +97,10 @@ async def send_signal(job: Job) -> Result:
     container = main_container(pod)
     assert container
     await job.save_logs(pod)
+    # An exec takes no UID, so the pod is read once more, as late as possible.
+    present = await read_pod(job.reader, pod)
+    if present is None or present.uid != pod.uid:
+        return Result("failed", f"{pod.key} was removed or replaced by someone else, so no signal was sent.")
     baseline, path = job.devices, PODS.path(pod.namespace, pod.name)
     try:
         code, output = await job.writer.execute(path, container.name, signal_command(job.task.process))

@@ -12,8 +12,11 @@ from console.planning.pods import plan_clean, plan_evict
 
 async def plan_eviction(inputs: PlanInputs) -> list[Task]:
     facts = await inputs.facts_with_pods(every_daemonset=True)
-    chosen = tuple(each for each in facts.residents if each.pod.key in inputs.request.pods)
-    return [plan_evict(inputs.request, replace(facts, budgets=await read_budgets(inputs.reader, chosen)))]
+    named = (each for each in facts.residents if each.pod.key in inputs.request.pods)
+    # Nobody has agreed to evict a pod that has taken its name since the first plan.
+    chosen = tuple(each for each in named if inputs.shown.get(each.pod.key, each.pod.uid) == each.pod.uid)
+    budgets = await read_budgets(inputs.reader, chosen)
+    return [plan_evict(inputs.request, replace(facts, residents=chosen, budgets=budgets))]
 
 
 async def plan_cleaning(inputs: PlanInputs) -> list[Task]:

@@ -36,6 +36,8 @@ class Action(NamedTuple):
     evicts: bool = False
     """It takes drain's flags, goes one node at a time, and is all or nothing."""
     removes_pods: bool = False
+    returns_to_service: bool = False
+    """It may let new pods have a faulty device, so its plan reads the node's hardware evidence first."""
 
 
 def _action(verb: Verb) -> Action:
@@ -51,6 +53,7 @@ def _action(verb: Verb) -> Action:
                 permissions=(("delete", "pods"),),
                 planner=lambda: actions.plugin.plan,
                 executor=lambda: actions.plugin.replace_pod,
+                returns_to_service=True,
             )
         case "rescan":
             return Action(
@@ -63,6 +66,7 @@ def _action(verb: Verb) -> Action:
                 permissions=(("delete", "pods"), ("get", "pods/exec"), ("create", "pods/exec")),
                 planner=lambda: actions.plugin.plan,
                 executor=lambda: actions.plugin.rescan,
+                returns_to_service=True,
             )
         case "cordon":
             return Action(
@@ -89,6 +93,7 @@ def _action(verb: Verb) -> Action:
                 planner=lambda: actions.cordon.plan,
                 executor=lambda: actions.cordon.set_cordon,
                 is_remedy=False,
+                returns_to_service=True,
             )
         case "drain":
             return Action(

@@ -80,7 +80,7 @@ _NODES = (click.argument("nodes", metavar="NODE...", type=NodeName(), nargs=-1),
 _PODS = (click.argument("pods", metavar="NAMESPACE/POD...", type=PodName(), nargs=-1, required=True),)
 _PLUGIN = (
     click.option("--resource", "resources", metavar="NAME", multiple=True, help="Which plugin, of several."),
-    click.option("--accept-loss", is_flag=True, help="Go ahead although the plan says that good devices will be lost."),
+    click.option("--accept-loss", is_flag=True, help="Go ahead although the plan lists a Danger."),
 )
 _CORDON = (click.option("--reason", default="", metavar="TEXT", help="Say why, on the node, for whoever comes next."),)
 _DRAIN = (

@@ -3,14 +3,15 @@
 from msgspec.structs import replace
 
 from console.model.nodes import HANDOVER_ANNOTATION, Handover, Node
-from console.planning.facts import Facts, other_automation, returns_to_service
+from console.planning.facts import Facts, other_automation
+from console.planning.hardware import returns_to_service
 from console.planning.plan import Permission, Task
 from console.text import in_quotes, listing, timestamp
 
 
 def plan_cordon(facts: Facts, *, cordon: bool, reason: str = "") -> Task:
     node, verb = facts.node, "cordon" if cordon else "uncordon"
-    task = Task(node=node.name, node_uid=node.uid, risks=tuple(other_automation(facts)))
+    task = Task(node=node.name, node_uid=node.uid, cordoned=node.cordoned, risks=tuple(other_automation(facts)))
     if node.cordoned == cordon and not reason:
         return replace(task, effect=f"The node is already {verb}ed, so nothing changes.")
     task = replace(
@@ -20,11 +21,18 @@ def plan_cordon(facts: Facts, *, cordon: bool, reason: str = "") -> Task:
         effect = "The node stays cordoned." if node.cordoned else "Let no new pod be scheduled here. Running pods stay."
         return replace(task, method="cordon", effect=effect, notes=handover_notes(node))
     risks = [*returns_to_service(facts.devices, "returns to service")]
+    if drain := facts.drain:
+        risks.append(
+            f"{drain.by} began draining the node at {drain.at}, and that drain has not been seen to finish. "
+            "If the drain is still running, this makes it fail."
+        )
     risks += filter(None, (mark.work.uncordon_risk for mark in facts.marks))
     risks += [f"{_earlier(node.handover)}."] if node.handover and node.handover.why else []
     broken = [row.resource for row in facts.devices if row.status in ("critical", "warning")]
     risks += [*task.risks, *([f"Still not healthy: {listing(broken)}."] if broken else [])]
-    return replace(task, method="uncordon", effect="Let pods be scheduled here again.", risks=tuple(risks))
+    return replace(
+        task, method="uncordon", effect="Let pods be scheduled here again.", risks=tuple(risks), unread=facts.unread
+    )
 
 
 def handover_notes(node: Node) -> tuple[str, ...]:

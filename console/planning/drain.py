@@ -7,7 +7,7 @@ from console.model.inspections import PROBE_LABEL
 from console.model.selectors import matches, parse_selector
 from console.model.workloads import Pod
 from console.planning.cordon import handover_notes
-from console.planning.facts import Facts, Resident, other_automation
+from console.planning.facts import DRAIN_ANNOTATION, Facts, Resident, other_automation
 from console.planning.plan import DrainOptions, Fate, Permission, Request, Task
 from console.text import count, listing
 
@@ -30,6 +30,8 @@ def plan_drain(request: Request, facts: Facts) -> Task:
     if request.reason or not node.cordoned:
         permissions.insert(0, Permission("patch", "nodes", name=node.name))
         notes += handover_notes(node)
+    if evicted:
+        notes.append(f"The annotation {DRAIN_ANNOTATION} tells other consoles of this drain.")
     if options.disable_eviction:
         risks.append("Pods are deleted, so disruption budgets are not honoured.")
     if node.ready is False:

@@ -1,17 +1,17 @@
 """What a plan is made from. The objects are read afresh; the rows come from the running diagnosis."""
 
-from collections.abc import Iterable
 from shlex import join
 
 from msgspec import Struct, field
 
 from console.diagnosis.devices.marks import Mark, marks_on
 from console.model.findings import Device
-from console.model.hardware import name_of
 from console.model.nodes import Node, SriovNodeState
 from console.model.selectors import Selector, matches
 from console.model.workloads import DaemonSet, Pod
 from console.profiles import Profiles, built_in
+
+DRAIN_ANNOTATION = "devconsole/draining"
 
 
 class Resident(Struct, frozen=True):
@@ -39,6 +39,15 @@ class Budget(Struct, frozen=True):
         return matches(self.selector, resident.labels)
 
 
+class DrainNote(Struct, frozen=True):
+    """What a drain writes on its node, so that other consoles can tell that the drain has not finished."""
+
+    by: str
+    at: str
+    pods: tuple[str, ...]
+    """The UIDs of the pods to evict. The note expires as they go, so a console that dies leaves nothing to remove."""
+
+
 class Facts(Struct, frozen=True, kw_only=True):
     at: float
     kubectl: tuple[str, ...]
@@ -59,6 +68,10 @@ class Facts(Struct, frozen=True, kw_only=True):
     """Those whose reboot lock the node holds."""
     migrations: tuple[str, ...] = ()
     """The virtual machines that are moving to or from the node."""
+    unread: tuple[str, ...] = ()
+    """A sentence for each source of hardware evidence that could not be read."""
+    drain: DrainNote | None = None
+    """The note of a drain that has not finished."""
 
     @property
     def marks(self) -> list[Mark]:
@@ -68,16 +81,6 @@ class Facts(Struct, frozen=True, kw_only=True):
 
     def command(self, *words: str) -> str:
         return join([*self.kubectl, *words])
-
-
-def returns_to_service(rows: Iterable[Device], how: str) -> list[str]:
-    """`how` follows "This"."""
-    faults = (fault for row in rows if row.finding for fault in row.finding.hardware if fault.kind == "fault")
-    what = (
-        f"{name_of(each) or 'a device'}, for which {each.source} reports {f'Xid {each.xid}' if each.xid else each.name}"
-        for each in faults
-    )
-    return [f"This {how} {text}. The device has not been repaired." for text in list(dict.fromkeys(what))[:3]]
 
 
 def other_automation(facts: Facts) -> list[str]:

@@ -80,6 +80,8 @@ class Task(Struct, frozen=True, kw_only=True):
     effect: str = ""
     refusal: str = ""
     risks: tuple[str, ...] = ()
+    unread: tuple[str, ...] = ()
+    """Risks that quote why evidence could not be read. An error's wording varies, so only their number is agreed to."""
     notes: tuple[str, ...] = ()
     commands: tuple[str, ...] = ()
     permissions: tuple[Permission, ...] = ()
@@ -100,11 +102,17 @@ class Task(Struct, frozen=True, kw_only=True):
     """Those of `notes` that say that evicted pods will have nowhere to go."""
 
     @property
+    def pods(self) -> list[Pod]:
+        """Every pod that the task names."""
+        return [self.pod] if self.pod else [fate.pod for fate in self.fates]
+
+    @property
     def essence(self) -> object:
         """What a yes was given to. If this changes, the yes no longer counts."""
         # A node that fails pods has new ones every second, and the yes to a clean is for all of that kind.
         evicted = {fate.pod.uid for fate in self.fates if fate.fate == "evict" and self.method != "clean"}
-        return self.node_uid, self.method, self.refusal, self.pod and self.pod.uid, evicted, self.risks, self.hazard
+        warnings = self.risks, len(self.unread), self.hazard
+        return self.node_uid, self.method, self.refusal, self.pod and self.pod.uid, evicted, warnings
 
 
 class Plan(Struct, frozen=True):
@@ -149,7 +157,10 @@ class Plan(Struct, frozen=True):
             "Effect": [*(f"{task.node}: {task.effect}" for task in tasks), self.batches if tasks else ""],
             "Reason": [self.request.reason],
             "Jobs": list(dict.fromkeys(text for task in tasks for text in task.impact)),
-            "Risks": [self.sweeping, *self._gathered((task.node, text) for task in tasks for text in task.risks)],
+            "Risks": [
+                self.sweeping,
+                *self._gathered((task.node, text) for task in tasks for text in (*task.risks, *task.unread)),
+            ],
             "Pods": self._fates(lambda fate: not _is_in_the_way(fate)),
             "Notes": self._gathered(
                 (task.node, text) for task in tasks for text in task.notes if text not in task.no_room

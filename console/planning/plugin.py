@@ -11,7 +11,8 @@ from console.diagnosis.devices.plugins import main_container
 from console.model import codes
 from console.model.findings import Device
 from console.model.workloads import DaemonSet, Pod
-from console.planning.facts import Facts, other_automation, returns_to_service
+from console.planning.facts import Facts, other_automation
+from console.planning.hardware import clears_unhealthy_mark, returns_to_service
 from console.planning.plan import Permission, Request, Task
 from console.profiles import Profile, Profiles, Rescan, family_of, like, profile_named
 from console.text import count, listing
@@ -69,7 +70,7 @@ def with_log(task: Task, lines: Sequence[str], profiles: Profiles) -> Task:
     working = sum(row.allocatable or 0 for row in rows)
     if working and (fatal := next((sign for sign in signs if sign.restart_loses_all), None)):
         lost = f"If restarted, the plugin may stay down, and you then lose its {count(working, 'allocatable device')}."
-        return replace(task, hazard=f"{fatal.meaning} {lost}")
+        return replace(task, hazard=f"{fatal.meaning} {lost} {task.hazard}".strip())
     offered = any(row.finding and row.finding.action == "restart" and not row.finding.cause for row in task.devices)
     if offered and (blocker := next((sign for sign in signs if sign.blocks_restart and not sign.names_resource), None)):
         return replace(task, risks=(f"A restart is not likely to help. {blocker.meaning}", *task.risks))
@@ -79,7 +80,7 @@ def with_log(task: Task, lines: Sequence[str], profiles: Profiles) -> Task:
 def _restart(task: Task, pod: Pod, facts: Facts, profile: Profile) -> Task:
     if refusal := _would_not_return(pod, facts):
         return replace(task, refusal=refusal)
-    risks = [*other_automation(facts), *_doubts(task.devices), *profile.restart_risks, *_may_not_return(pod, facts)]
+    risks = [*other_automation(facts), *_doubts(task), *profile.restart_risks, *_may_not_return(pod, facts)]
     if profile.carries_migrations and facts.migrations:
         risks.insert(
             0, f"A live migration is in flight, and may fail if the plugin restarts: {listing(facts.migrations)}."
@@ -97,6 +98,8 @@ def _restart(task: Task, pod: Pod, facts: Facts, profile: Profile) -> Task:
         method="replace",
         effect=f"Delete {pod.key}, then wait for its replacement and for {_counts(task.devices)}.",
         risks=tuple(risks),
+        unread=facts.unread,
+        hazard=clears_unhealthy_mark((*task.devices, *task.siblings)),
         notes=(*_holders(task, facts), *calm),
         commands=(facts.command("-n", pod.namespace, "delete", "pod", pod.name),),
         permissions=(Permission("delete", "pods", pod.namespace, pod.name),),
@@ -135,9 +138,9 @@ def _may_not_return(pod: Pod, facts: Facts) -> list[str]:
     return risks
 
 
-def _doubts(rows: tuple[Device, ...]) -> list[str]:
-    doubts = returns_to_service(rows, "may offer to new pods")
-    for row in rows:
+def _doubts(task: Task) -> list[str]:
+    doubts = returns_to_service((*task.devices, *task.siblings), "may offer to new pods")
+    for row in task.devices:
         if row.finding and row.finding.code == codes.DEVICES_UNHEALTHY:
             doubts.append(f"A restart may only hide the fault. {row.verdict}")
         elif row.finding and row.finding.alarming and row.finding.action in (None, "drain"):
@@ -165,7 +168,9 @@ def _rescan(task: Task, pod: Pod, facts: Facts, profile: Profile) -> Task:
         method="signal",
         process=rescan.process,
         effect=f"Send SIGHUP to {rescan.process} in {pod.key}, then compare {_counts(task.devices)}.",
-        risks=(*other_automation(facts), *_doubts(task.devices), *profile.restart_risks),
+        risks=(*other_automation(facts), *_doubts(task), *profile.restart_risks),
+        unread=facts.unread,
+        hazard=clears_unhealthy_mark((*task.devices, *task.siblings)),
         commands=(command,),
         permissions=tuple(Permission(verb, "pods/exec", pod.namespace, pod.name) for verb in ("get", "create")),
     )

@@ -157,10 +157,22 @@ def test_a_yes_does_not_pass_to_another_pod(cluster: ControlPlane) -> None:
         cluster.request("DELETE", f"{PODS}/before")
         add_plugin_pod(cluster, "after", "swapped")
         terminal.answer("Go ahead? [y/N]", "y")
+        terminal.expect("restart failed. Nothing was changed here")
+        assert terminal.exit_code() == 1
+    assert writes.targets() == []
+
+
+def test_a_changed_plan_can_be_declined(cluster: ControlPlane) -> None:
+    add_node(cluster, "filling")
+    writes = Writes(cluster)
+    with on_terminal("drain", "filling", cluster=cluster) as terminal:
+        terminal.expect("evict 0 pods")
+        add_pod(cluster, "newcomer", "filling")
+        terminal.answer("Go ahead? [y/N]", "y")
         terminal.expect("The plan has changed.")
-        terminal.expect("Delete default/after")
+        terminal.expect("evict default/newcomer")
         terminal.answer("Go ahead? [y/N]", "n")
-        terminal.expect("restart cancelled.")
+        terminal.expect("drain cancelled.")
         assert terminal.exit_code() == 1
     assert writes.targets() == []
 

@@ -133,3 +133,33 @@ def test_a_restart_and_an_uncordon_say_what_they_would_return_to_service() -> No
 def test_a_resource_may_be_named_without_its_domain_where_that_leaves_no_doubt() -> None:
     assert planned(resources=("gpu",)).devices[0].resource == GPU
     assert planned(resources=("gpu",), devices=(row("8/8"), row("8/8", resource="amd.com/gpu"))).refusal
+
+
+def with_xids(counts: str, *kinds: str):
+    sick = row(counts, "warning", code="devices-unhealthy")
+    faults = [HardwareFault(source="EKS", text="", name="xid", kind=kind, index=str(n)) for n, kind in enumerate(kinds)]
+    return replace(sick, finding=replace(sick.finding, hardware=tuple(faults)))
+
+
+@pytest.mark.parametrize("verb", ["restart", "rescan"])
+@pytest.mark.parametrize(
+    ("devices", "is_dangerous"),
+    [
+        ((with_xids("8/7"),), True),
+        ((with_xids("1/0"),), True),
+        ((with_xids("8/7", "fault"),), True),
+        ((with_xids("8/6", "harmless"),), True),
+        ((row("8/7", "info", code="maintenance"),), True),
+        ((row("8/8"), row("7/6", "warning", "nvidia.com/mig-1g", "devices-unhealthy")), True),
+        ((with_xids("8/7", "harmless"),), False),
+        ((row("8/0", "critical", code="plugin-not-registered"),), False),
+        ((row("8/8"),), False),
+    ],
+)
+def test_clearing_the_mark_of_an_unrepaired_device_needs_a_second_yes(verb: str, devices, is_dangerous: bool) -> None:
+    assert ("unhealthy mark" in planned(verb, resources=(GPU,), devices=devices).hazard) == is_dangerous
+
+
+def test_an_uncordon_counts_the_faults_that_it_does_not_name() -> None:
+    cordoned = facts(node=Node(name="n1", cordoned=True), devices=(with_xids("8/3", *["fault"] * 5),))
+    assert "The node's devices have 2 other faults." in plan_cordon(cordoned, cordon=False).risks

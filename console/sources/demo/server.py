@@ -91,7 +91,8 @@ class DemoServer:
 
     async def patch(self, path: str, body: Body) -> bytes:
         node = self._find(Address.of(path))
-        node["spec"]["unschedulable"] = bool(body["spec"]["unschedulable"])
+        if "spec" in body:
+            node["spec"]["unschedulable"] = bool(body["spec"]["unschedulable"])
         annotations = node["metadata"].get("annotations", {}) | body["metadata"]["annotations"]
         node["metadata"]["annotations"] = {key: value for key, value in annotations.items() if value is not None}
         self._store.put(node)
