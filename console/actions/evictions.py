@@ -7,16 +7,16 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from console.actions.access import is_denial
 from console.actions.fresh import read_guard, read_pod, read_residents
 from console.actions.job import Job, Result, may_have_happened
 from console.kube.api import KubeError, Refused
 from console.model.nodes import Node
-from console.model.workloads import Container, Pod
+from console.model.workloads import Pod
 from console.planning.drain import latecomers
 from console.planning.facts import Resident
+from console.recording.job_output import without_own_output
 from console.sources.kinds import PODS
 from console.text import count, listing
 
@@ -28,8 +28,6 @@ MOST_MESSAGES = 200
 
 # A conflict is a failed uid precondition, or two evictions at one budget.
 _PASSING = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.CONFLICT, HTTPStatus.SERVICE_UNAVAILABLE)
-# After any other end, the termination message is the job's own, and can be the end of the job's log.
-_TOLD_BY_THE_RUNTIME = ("StartError", "ContainerCannotRun", "ContainerStatusUnknown")
 
 
 class _Hold(NamedTuple):
@@ -136,7 +134,8 @@ class Evictions:
         return self._last_seen
 
     async def _save_evidence(self) -> None:
-        job, pods = self._job, [_without_output(pod) for pod in self._pods]
+        job = self._job
+        pods = [without_own_output(pod, job.session.profiles) for pod in self._pods]
         if failed := [pod for pod in pods if pod.phase == "Failed"]:
             # Where there are too many, one of each message comes first.
             ranked = [*{pod.message: pod for pod in failed}.values(), *failed] if failed[MOST_MESSAGES:] else failed
@@ -235,23 +234,6 @@ def _will_pass(error: KubeError) -> bool:
     if isinstance(error, Refused) and (error.status in _PASSING or "NamespaceTerminating" in error.causes):
         return True
     return may_have_happened(error)
-
-
-def _without_output(pod: Pod) -> Pod:
-    """The pod with only those messages that the kubelet or the runtime wrote."""
-    held_by = _without_termination_message(pod.held_by) if pod.held_by else None
-    return replace(pod, containers=tuple(map(_without_termination_message, pod.containers)), held_by=held_by)
-
-
-def _without_termination_message(container: Container) -> Container:
-    if container.waiting == "PostStartHookError":  # the kubelet quotes the hook's output
-        container = replace(container, message="")
-    ended = container.last_exit
-    if ended is None or ended.reason in _TOLD_BY_THE_RUNTIME:
-        return container
-    # A container that is still terminated repeats the reason and the message of its exit.
-    message = "" if container.waiting == ended.reason else container.message
-    return replace(container, message=message, last_exit=replace(ended, message=""))
 
 
 def _last_words(pod: Pod) -> str:

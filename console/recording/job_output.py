@@ -31,12 +31,17 @@ def without_quoted_job_output(entry: Entry, profiles: Profiles) -> Entry:
     """For a recording of an earlier release, whose actions saved pods' termination messages as evidence."""
     match step := entry.record:
         case ActionStep(text="State of the pods"):
-            pods = (_stored(msgspec.json.decode(line, type=Pod), profiles) for line in step.lines)
-            return Entry(entry.at, replace(step, lines=tuple(msgspec.json.encode(pod).decode() for pod in pods)))
+            return Entry(entry.at, replace(step, lines=tuple(_saved_pod(line, profiles) for line in step.lines)))
         case ActionStep(text="Messages of failed pods"):
             lines = (" ".join([_EXIT.split(line)[0].strip(), *_EXIT.findall(line)]) for line in step.lines)
             return Entry(entry.at, replace(step, lines=tuple(lines)))
     return without_job_output(entry, profiles)
+
+
+def without_own_output(pod: Pod, profiles: Profiles) -> Pod:
+    """The pod with the messages of the kubelet and the runtime, and only the signature of what its programs wrote."""
+    containers = tuple(_container(each, profiles) for each in pod.containers)
+    return replace(pod, containers=containers, held_by=pod.held_by and _container(pod.held_by, profiles))
 
 
 def signature(output: str, profiles: Profiles) -> str:
@@ -48,14 +53,20 @@ def signature(output: str, profiles: Profiles) -> str:
     return ""
 
 
+def _saved_pod(line: str, profiles: Profiles) -> str:
+    try:
+        return msgspec.json.encode(without_own_output(msgspec.json.decode(line, type=Pod), profiles)).decode()
+    except msgspec.DecodeError:  # redaction may have cut the line's JSON short
+        return "(The state of a pod was left out, because it may hold the pod's own output.)"
+
+
 def _is_harmless(word: str, pattern: str) -> bool:
     return word.lower() in pattern or (word.isdecimal() and len(word) <= 3)
 
 
 def _stored(thing: Stored, profiles: Profiles) -> Stored:
     if isinstance(thing, Pod) and _has_last_words(thing) and not _is_platform(thing, profiles):
-        containers = tuple(_container(each, profiles) for each in thing.containers)
-        return replace(thing, containers=containers, held_by=thing.held_by and _container(thing.held_by, profiles))
+        return without_own_output(thing, profiles)
     if isinstance(thing, LogExcerpt) and not thing.container:  # only the Events were read, as for a job's pod
         return replace(thing, warnings=tuple(_warning(each, profiles) for each in thing.warnings))
     return thing

@@ -11,13 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-import zstandard
 
 from console.diagnosis.engine import INPUTS
 from console.errors import ConsoleError
 from console.model.observations import Change, Gap, Observation, Story, Trouble
 from console.profiles import Profiles
 from console.recording.format import End, Entry, Header, Keyframe, Snapshot
+from console.recording.frame import packed
 from console.recording.job_output import without_job_output
 from console.state.cluster import State
 
@@ -56,7 +56,6 @@ class Recorder:
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         self._header = _line(header)
         self._encoder = msgspec.json.Encoder()
-        self._compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
         self._queue = deque[Entry | Frame]()
         self._unwritten: Frame = []
         self._unwritten_changes = deque[Entry](maxlen=MOST_UNWRITTEN)
@@ -143,7 +142,7 @@ class Recorder:
         try:
             texts = [] if self.size else [self._header]
             texts += [b"".join(self._lines(frame)) for frame in frames]
-            data = b"".join(map(self._compressor.compress, texts))
+            data = b"".join(map(packed, texts))
             done = 0
             while done < len(data):
                 done += os.pwrite(self._file, data[done:], self.size + done)
