@@ -51,6 +51,8 @@ class Options:
     readonly: bool = False
     record: bool = False
     record_to: Path | None = None
+    command: str = ""
+    """The action command that the run is for, which goes into the name of its recording."""
 
 
 class Cluster(NamedTuple):
@@ -85,7 +87,9 @@ class LiveSession(Session):
             self.observe(Trouble(f"This machine's clock is {gap} the API server's. All times here are the server's."))
         self.streams = Streams(self, cluster.watches, extent)
         self.inspector = Inspector(self, cluster.requests)
-        self.planner = Planner(self, self.reader, config, _kubectl(cluster, options.flags), extent.namespaces)
+        self.planner = Planner(
+            self, self.reader, self.inspector, config, _kubectl(cluster, options.flags), extent.namespaces
+        )
         self.executor: Executor | None = None
         if cluster.writer:
             self.executor = Executor(self, self.planner, self.reader, cluster.writer, config.probe)
@@ -130,6 +134,12 @@ class LiveSession(Session):
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(ended)
         return task
+
+    def keep_investigating(self) -> None:
+        """Starts the side work of a run that lasts: reading every exporter, and probing where that is automatic."""
+        self.spawn(self.inspector.keep_surveying())
+        if self.options.config.probe.automatic:
+            self.spawn(self.probe_suspects())
 
     def note(self, text: str) -> None:
         self.observe(Note(local_user(), text))
@@ -256,7 +266,8 @@ def _recorder(cluster: Cluster, options: Options) -> Recorder:
         selector=options.extent.selector,
         demo=cluster.mode == "demo",
     )
-    return Recorder(options.record_to or library.new_path(cluster.context, started), header, options.profiles)
+    path = options.record_to or library.new_path(cluster.context, started, options.command)
+    return Recorder(path, header, options.profiles)
 
 
 def _kubectl(cluster: Cluster, flags: Flags) -> tuple[str, ...]:

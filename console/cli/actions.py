@@ -51,9 +51,9 @@ class KubectlCommand(click.Command):
 
 def _command(verb: Verb, action: Action) -> click.Command:
     def act(**given: Any) -> None:
-        from console.cli.process import run
+        from console.cli.process import run, run_unhindered
 
-        run(perform(verb, **given))
+        (run if given["dry_run"] else run_unhindered)(perform(verb, **given))
 
     timeout = f"{action.timeout:g}s" if action.timeout else "none"
     decorators = (
@@ -80,7 +80,7 @@ _NODES = (click.argument("nodes", metavar="NODE...", type=NodeName(), nargs=-1),
 _PODS = (click.argument("pods", metavar="NAMESPACE/POD...", type=PodName(), nargs=-1, required=True),)
 _PLUGIN = (
     click.option("--resource", "resources", metavar="NAME", multiple=True, help="Which plugin, of several."),
-    click.option("--accept-loss", is_flag=True, help="Go ahead although the plan says that good devices will be lost."),
+    click.option("--accept-loss", is_flag=True, help="Go ahead although the plan lists a Danger."),
 )
 _CORDON = (click.option("--reason", default="", metavar="TEXT", help="Say why, on the node, for whoever comes next."),)
 _DRAIN = (
@@ -130,7 +130,7 @@ async def perform(
     parse_selector(drain.get("pod_selector", ""))
     # A dead webhook can keep a deleted pod from being replaced.
     deletes_pods = ACTIONS[verb].aims_at == "plugin" or ACTIONS[verb].removes_pods
-    options = live_options(record=not dry_run, operators=deletes_pods)
+    options = live_options(record=not dry_run, operators=deletes_pods, command=verb)
 
     async def agreed(plan: Plan) -> bool:
         for line in plan.lines():
