@@ -10,7 +10,7 @@ from typing import Literal
 
 from console.sources.demo import objects
 from console.sources.demo.objects import Json
-from console.text import timestamp
+from console.text.phrases import timestamp
 
 GPU = "nvidia.com/gpu"
 OPERATOR, PLUGIN, DRIVER = "gpu-operator", "nvidia-device-plugin-daemonset", "nvidia-driver-daemonset"

@@ -14,7 +14,7 @@ import yaml
 
 from benchmarks import fleet
 from console.sources.demo.objects import Json
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.cluster import ControlPlane
 
 _BRIEF = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}

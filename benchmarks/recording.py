@@ -14,10 +14,10 @@ from console.cli import tune_interpreter
 from console.config import load_profiles
 from console.model.observations import SourceStatus
 from console.model.workloads import Exit
+from console.modes.replay import ReplaySession
 from console.recording.format import MAGIC, VERSION, Header
 from console.recording.reader import Recording
 from console.recording.writer import FLUSH_EVERY, Recorder
-from console.replay import ReplaySession
 from console.session import Session
 from console.sources.kinds import ALWAYS_WATCHED, DAEMONSETS, NODES, PODS
 

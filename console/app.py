@@ -14,7 +14,6 @@ from textual.theme import BUILTIN_THEMES, Theme, ThemeProvider
 
 from console.errors import ConsoleError
 from console.pacing import RIGHT_OF_WAY, Pace, Ration
-from console.report.shared.moments import is_landmark, line_of
 from console.screens.base import ConsoleScreen
 from console.screens.details import NodePage
 from console.screens.devices import DevicesScreen
@@ -27,8 +26,9 @@ from console.screens.operators import OperatorsScreen
 from console.screens.timeline import TimelineScreen
 from console.screens.workloads import WorkloadsScreen
 from console.session import Session
-from console.text import clean, listing
-from console.theme import Palette
+from console.text.phrases import clean, listing
+from console.views.moments import is_landmark, line_of
+from console.views.theme import Palette
 from console.widgets.chrome import BUSY
 from console.widgets.screen_context import ScreenContext
 from console.widgets.toast import ToastMessage
@@ -94,14 +94,14 @@ class ConsoleApp(App[str]):
         palettes: dict[str, Palette],
         theme: str,
         node: str = "",
-        desk: ScreenContext | None = None,
+        screen_context: ScreenContext | None = None,
         terminal_is_behind: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`desk` outlives an app that fails, and is then given to the next."""
+        """`screen_context` outlives an app that fails, and is then given to the next."""
         super().__init__()
         self._first_node, self._terminal_is_behind = node, terminal_is_behind
-        self.desk, self._palettes = desk or ScreenContext(session, palettes[theme]), palettes
-        self.desk.app, session.on_finding = self, self.desk.ring_for
+        self.screen_context, self._palettes = screen_context or ScreenContext(session, palettes[theme]), palettes
+        self.screen_context.app, session.on_finding = self, self.screen_context.ring_for
         self.crash: Exception | None = None
         self.animation_level = "none"
         self._drawn_for: object = None
@@ -114,16 +114,16 @@ class ConsoleApp(App[str]):
         for name in BUILTIN_THEMES.keys() - palettes.keys():  # they have no colours for our roles
             self.unregister_theme(name)
         for name, screen in SCREENS.items():
-            self.add_mode(name, partial(screen, self.desk))
+            self.add_mode(name, partial(screen, self.screen_context))
 
     async def on_mount(self) -> None:
         await self.switch_mode("devices")
         if self._first_node:
-            self.push_screen(NodePage(self.desk, self._first_node))
+            self.push_screen(NodePage(self.screen_context, self._first_node))
         self.theme_changed_signal.subscribe(self, self._recolour)
         self.set_interval(POLL, self._poll)
         self.set_interval(POLL / 5, self._poll, repeat=20)  # the first rows should not wait for a poll
-        if replay := self.desk.replay:
+        if replay := self.screen_context.replay:
             self.run_worker(replay.run())
 
     def on_notify(self, event: Notify) -> None:
@@ -152,18 +152,22 @@ class ConsoleApp(App[str]):
         return isinstance(self.screen, FilteredScreen)
 
     def _recolour(self, theme: Theme) -> None:
-        self.desk.palette = self._palettes[theme.name]
+        self.screen_context.palette = self._palettes[theme.name]
 
     def _poll(self) -> None:
         """Screens look at revision numbers, so that a storm of changes costs no more to draw than one."""
-        desk, session, replay = self.desk, self.desk.session, self.desk.replay
+        screen_context, session, replay = self.screen_context, self.screen_context.session, self.screen_context.replay
         # Most of what a live cluster sends changes no conclusion, and can wait for the clock's next second.
-        news = (session.diagnosis.revision, len(desk.work) and session.revision) if desk.live else session.revision
+        news = (
+            (session.diagnosis.revision, len(screen_context.work) and session.revision)
+            if screen_context.live
+            else session.revision
+        )
         state = (
             news,
             int(session.now()),
-            desk.palette,
-            len(desk.running),
+            screen_context.palette,
+            len(screen_context.running),
             replay and (replay.target, replay.playing, replay.speed),
         )
         began = perf_counter()
@@ -191,8 +195,8 @@ class ConsoleApp(App[str]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in _REPLAY_ACTIONS:
-            return self.desk.replay is not None
-        return self.desk.live is not None if action in ("note", "cancel") else True
+            return self.screen_context.replay is not None
+        return self.screen_context.live is not None if action in ("note", "cancel") else True
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for binding in described_bindings(screen) if isinstance(screen, ConsoleScreen) else ():
@@ -228,16 +232,18 @@ class ConsoleApp(App[str]):
 
     def action_note(self) -> None:
         def keep(text: str | None) -> None:
-            if text and self.desk.live:
-                self.desk.live.note(text)
+            if text and self.screen_context.live:
+                self.screen_context.live.note(text)
                 self._say(
-                    "Noted in the timeline." if self.desk.live.recorder else "Noted, but this run is not recorded."
+                    "Noted in the timeline."
+                    if self.screen_context.live.recorder
+                    else "Noted, but this run is not recorded."
                 )
 
         self.push_screen(Prompt("Note for the postmortem", "what you saw, thought or did"), keep)
 
     def action_cancel(self) -> None:
-        for work in self.desk.running[-1:]:
+        for work in self.screen_context.running[-1:]:
             if work.task:
                 work.task.cancel()
 
@@ -245,16 +251,16 @@ class ConsoleApp(App[str]):
         self._leave(None)
 
     def _leave(self, context: str | None) -> None:
-        if not self.desk.running:
+        if not self.screen_context.running:
             self.exit(context)
         elif not isinstance(self.screen, Question):
-            titles = listing([work.plan.title for work in self.desk.running])
+            titles = listing([work.plan.title for work in self.screen_context.running])
             text = f"{titles} is still running. Leaving cancels it: what is done stays done, and is not verified."
             self.push_screen(Question("Leave now?", text, "Leave"), lambda yes: self.exit(context) if yes else None)
 
     def _contexts(self) -> list[str]:
         try:
-            return self.desk.live.contexts() if self.desk.live else []
+            return self.screen_context.live.contexts() if self.screen_context.live else []
         except ConsoleError as error:
             self._say(str(error))
             return []
@@ -264,7 +270,7 @@ class ConsoleApp(App[str]):
         known = [
             *SCREENS,
             "quit",
-            "bell off" if self.desk.bell else "bell on",
+            "bell off" if self.screen_context.bell else "bell on",
             *(f"theme {name}" for name in self._palettes),
             "context",
             *(f"context {name}" for name in contexts),
@@ -283,12 +289,12 @@ class ConsoleApp(App[str]):
             case ["theme", name] if name in self._palettes:
                 self.theme = name
             case ["bell", "on" | "off" as state]:
-                self.desk.bell = state == "on"
+                self.screen_context.bell = state == "on"
                 self._say(f"The bell for new critical findings is {state}.")
             case ["context" | "ctx", name] if name in contexts:
                 self._leave(name)
             case ["context" | "ctx"] if contexts:
-                picker = Picker("Switch to context", contexts, self.desk.session.context)
+                picker = Picker("Switch to context", contexts, self.screen_context.session.context)
                 self.push_screen(picker, lambda name: self._leave(name) if name else None)
             case ["context" | "ctx", *_]:
                 self._say(
@@ -298,21 +304,21 @@ class ConsoleApp(App[str]):
                 self._say(f"There is no command {command!r}. ctrl+p searches them all.")
 
     def action_play(self) -> None:
-        if replay := self.desk.replay:
+        if replay := self.screen_context.replay:
             if not replay.playing and replay.target >= replay.recording.ended:
                 replay.seek(0)
             replay.playing = not replay.playing
 
     def action_step(self, seconds: int) -> None:
-        if replay := self.desk.replay:
+        if replay := self.screen_context.replay:
             replay.seek(replay.target + seconds)
 
     def action_speed(self, steps: int) -> None:
-        if replay := self.desk.replay:
+        if replay := self.screen_context.replay:
             replay.change_speed(steps)
 
     def action_jump(self, direction: int) -> None:
-        if replay := self.desk.replay:
+        if replay := self.screen_context.replay:
             ahead = [
                 each for each in replay.timeline if is_landmark(each) and (each.at - replay.target) * direction > 0
             ]

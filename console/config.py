@@ -1,5 +1,6 @@
 """The user's settings and profiles."""
 
+import json
 import tomllib
 from pathlib import Path
 from typing import Annotated, TypeVar
@@ -7,7 +8,6 @@ from typing import Annotated, TypeVar
 import msgspec
 import platformdirs
 
-from console.encoding import decode_text
 from console.errors import ConsoleError
 from console.profiles import Profile, Profiles, Section, built_in
 
@@ -43,7 +43,8 @@ def config_folder() -> Path:
 
 def read_toml(path: Path, schema: type[T]) -> T:
     try:
-        return msgspec.convert(tomllib.loads(decode_text(path.read_bytes())), schema)
+        data = path.read_bytes()
+        return msgspec.convert(tomllib.loads(data.decode(json.detect_encoding(data))), schema)
     except OSError as error:
         raise ConsoleError(f"cannot read {path}: {error.strerror}") from None
     except (tomllib.TOMLDecodeError, msgspec.ValidationError, UnicodeDecodeError) as error:

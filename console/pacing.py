@@ -78,7 +78,7 @@ async def paced(work: Iterable[T]) -> AsyncIterator[T]:
             await pace.pause()
 
 
-async def work_through(steps: Iterable[object], stop: Callable[[], bool] = lambda: False) -> bool:
+async def work_through(steps: Iterable[object], stop: Callable[[], bool]) -> bool:
     """For steps that yield nothing of use. Returns False if it was stopped."""
     async for _ in paced(steps):
         if stop():

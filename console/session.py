@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable
 from typing import Literal, TypeVar
 
-from console.address import NO_CLUSTER, Address
 from console.diagnosis.engine import Diagnosis
 from console.diagnosis.tracker import Tracker
 from console.model.observations import ActionStep, FindingChange, Gap, Moment, Observation, SourceStatus, Story, Trouble
@@ -17,6 +16,7 @@ from console.recording.writer import Recorder
 from console.state import chronicle
 from console.state.clocks import clocks_ahead
 from console.state.cluster import State
+from console.text.address import NO_CLUSTER, Address
 
 T = TypeVar("T")
 Mode = Literal["live", "demo", "replay", "dump"]

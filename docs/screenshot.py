@@ -6,8 +6,8 @@ from pathlib import Path
 
 from console.app import ConsoleApp
 from console.config import Config, load_profiles
-from console.live import Options, open_demo
-from console.theme import load_themes
+from console.modes.live import Options, open_demo
+from console.views.theme import load_themes
 
 
 async def photograph() -> str:

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from console.model.nodes import Node
 from console.model.observations import ActionStep, Gap, Gone, Note, SourceStatus, Trouble
+from console.modes.replay import Playhead, ReplaySession
 from console.recording import writer
 from console.recording.reader import Recording
-from console.replay import Playhead, ReplaySession
 from console.sources.demo import objects
 from tests.cluster import eventually
 from tests.recording.staging import PROFILES, START, Stage

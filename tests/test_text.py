@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from console.text import clean, inert, scrub
+from console.text.credentials import scrub
+from console.text.phrases import clean, inert
 
 
 @given(st.text(st.characters(categories=["Cc", "Cs", "Zl", "Zp", "Lu", "Lo"])))

@@ -6,9 +6,9 @@ import functools
 import msgspec
 
 from console.config import load_profiles
-from console.diagnosis.devices.expectations import configured
-from console.diagnosis.devices.node_facts import NodeFacts
-from console.diagnosis.devices.resource_facts import ResourceFacts
+from console.diagnosis.devices.facts.expectations import configured
+from console.diagnosis.devices.facts.node_facts import NodeFacts
+from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.now import Now
 from console.model.inspections import (
     ContainerLog,
@@ -28,7 +28,7 @@ from console.sources.demo import objects
 from console.sources.kinds import KINDS, any_kind
 from console.sources.logs import excerpt, pod_excerpt
 from console.sources.wire.plugin_config import WirePluginConfig
-from console.text import timestamp
+from console.text.phrases import timestamp
 
 NOW = 1_800_000_000
 DAY = 86400

@@ -11,7 +11,7 @@ from console.planning.plan import Permission
 from console.sources.live.listing import answer
 from console.sources.live.reflector import LASTING_REFUSAL
 from console.sources.wire.meta import Wire
-from console.text import listing
+from console.text.phrases import listing
 
 REVIEW_EVERY = 5.0
 

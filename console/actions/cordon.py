@@ -6,15 +6,15 @@ import msgspec
 from msgspec.structs import replace
 
 from console.actions.fresh import read_drain_note, read_residents
-from console.actions.job import Job, Result, may_have_happened
 from console.actions.plan_inputs import PlanInputs
+from console.actions.task_run import Result, TaskRun, may_have_happened
 from console.kube.api import KubeError
 from console.model.nodes import HANDOVER_ANNOTATION, Node
 from console.planning.cordon import plan_cordon
 from console.planning.facts import DRAIN_ANNOTATION, DrainNote
 from console.planning.plan import Task
 from console.sources.kinds import NODES
-from console.text import timestamp
+from console.text.phrases import timestamp
 
 LONGEST_WAIT = 30.0
 """A drain may have no limit, and its cordon still needs one."""
@@ -38,41 +38,41 @@ async def _unfinished_drain(inputs: PlanInputs) -> DrainNote | None:
     return note if any(each.pod.uid in note.pods for each in residents) else None
 
 
-def drain_note(job: Job) -> str | None:
+def drain_note(run: TaskRun) -> str | None:
     """The value of the drain's annotation, or None if the job evicts no pod."""
-    pods = tuple(fate.pod.uid for fate in job.task.fates if fate.fate == "evict")
-    note = DrainNote(job.journal.actor, timestamp(job.session.now()), pods)
+    pods = tuple(fate.pod.uid for fate in run.task.fates if fate.fate == "evict")
+    note = DrainNote(run.journal.actor, timestamp(run.session.now()), pods)
     return msgspec.json.encode(note).decode() if pods else None
 
 
-async def set_cordon(job: Job) -> Result:
-    cordon, name = job.task.method != "uncordon", job.task.node
+async def set_cordon(run: TaskRun) -> Result:
+    cordon, name = run.task.method != "uncordon", run.task.node
     word = "cordoned" if cordon else "uncordoned"
-    at = int(job.session.now())
-    note = json.dumps({"by": job.journal.actor, "at": timestamp(at), "reason": job.request.reason}, ensure_ascii=False)
+    at = int(run.session.now())
+    note = json.dumps({"by": run.journal.actor, "at": timestamp(at), "reason": run.request.reason}, ensure_ascii=False)
 
     def shown() -> bool:
-        node = job.session.state.get(Node, name)
-        if node is None or (node.uid, node.cordoned) != (job.task.node_uid, cordon):
+        node = run.session.state.get(Node, name)
+        if node is None or (node.uid, node.cordoned) != (run.task.node_uid, cordon):
             return False
-        return not job.request.reason or (node.handover is not None and node.handover.at == at)
+        return not run.request.reason or (node.handover is not None and node.handover.at == at)
 
     annotations = {HANDOVER_ANNOTATION: note if cordon else None}
     # A new reason for a cordon must not erase the note of a drain that is running.
-    if not (job.task.method == "cordon" and job.task.cordoned):
-        annotations[DRAIN_ANNOTATION] = drain_note(job)
+    if not (run.task.method == "cordon" and run.task.cordoned):
+        annotations[DRAIN_ANNOTATION] = drain_note(run)
     # The uid makes the server refuse the patch if the node has been replaced by another of the same name.
-    metadata = {"uid": job.task.node_uid, "annotations": annotations}
+    metadata = {"uid": run.task.node_uid, "annotations": annotations}
     patch = {"metadata": metadata, "spec": {"unschedulable": cordon or None}}
     doubt = None
     try:
-        await job.writer.patch(NODES.path(name=name), patch)
+        await run.writer.patch(NODES.path(name=name), patch)
     except KubeError as error:
         if not may_have_happened(error):
             return Result("failed", f"The node was not {word}: {str(error).rstrip('.')}.")
         doubt = error
-    if await job.until(shown, limit=LONGEST_WAIT):
+    if await run.until(shown, limit=LONGEST_WAIT):
         return Result("verified", f"The node is {word}.")
     if doubt:
         return Result("unknown", f"The request may yet take effect ({doubt}), but the node does not show as {word}.")
-    return job.ran_out(f"The server accepted the patch, but the node does not show as {word}.")
+    return run.ran_out(f"The server accepted the patch, but the node does not show as {word}.")

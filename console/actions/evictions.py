@@ -10,7 +10,7 @@ import msgspec
 
 from console.actions.access import is_denial
 from console.actions.fresh import read_guard, read_pod, read_residents
-from console.actions.job import Job, Result, may_have_happened
+from console.actions.task_run import Result, TaskRun, may_have_happened
 from console.kube.api import KubeError, Refused
 from console.model.nodes import Node
 from console.model.workloads import Pod
@@ -18,7 +18,7 @@ from console.planning.drain import latecomers
 from console.planning.facts import Resident
 from console.recording.job_output import without_own_output
 from console.sources.kinds import PODS
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 10.0
 AT_ONCE = 10
@@ -36,10 +36,10 @@ class _Hold(NamedTuple):
 
 
 class Evictions:
-    def __init__(self, job: Job) -> None:
-        self._job, self._options = job, job.request.drain
-        self._pods = [fate.pod for fate in job.task.fates if fate.fate == "evict"]
-        self._is_drain, self._is_clean = job.task.method == "drain", job.task.method == "clean"
+    def __init__(self, run: TaskRun) -> None:
+        self._run, self._options = run, run.request.drain
+        self._pods = [fate.pod for fate in run.task.fates if fate.fate == "evict"]
+        self._is_drain, self._is_clean = run.task.method == "drain", run.task.method == "clean"
         self._deletes = self._options.disable_eviction or self._is_clean
         self._done = "Deleted" if self._deletes else "Evicted"
         self._holds: dict[str, _Hold] = {}
@@ -52,23 +52,23 @@ class Evictions:
         """Why a pod is not yet on its way out."""
         self._late: list[str] = []
 
-    async def run(self) -> Result:
+    async def carry_out(self) -> Result:
         reporting = asyncio.create_task(self._report())
         try:
-            return await self._run()
+            return await self._evict_all()
         finally:
             reporting.cancel()
-            self._job.standing = self.summary()
+            self._run.standing = self.summary()
 
     async def _report(self) -> None:
         said = ""
         while True:
             await asyncio.sleep(REPORT_EVERY)
             if said != (said := self._progress()):
-                self._job.say(said)
+                self._run.say(said)
 
     def _progress(self) -> str:
-        left, now = self._left(), self._job.session.now()
+        left, now = self._left(), self._run.session.now()
         parts = [f"{len(self._pods) - len(left):,} of {len(self._pods):,} {self._done.lower()}"]
         held = [pod.key for pod in left if pod.key in self._holds]
         for key in held[:2]:
@@ -77,27 +77,27 @@ class Evictions:
             lasted = f", {waited // 60:.0f}m" if waited >= 60 else f", {waited // 15 * 15:.0f}s" if waited >= 15 else ""
             parts.append(f"{key} waits on {f'budget {budget}' if budget else 'a budget'}{lasted}")
         parts += [f"{len(held) - 2} more wait on budgets"] * (len(held) > 2)
-        if self._job.blind:
+        if self._run.blind:
             parts.append("the console's view of the cluster is stale")
         elif ending := [pod.key for pod in left if pod.key not in self._obstacles]:
             parts.append(f"terminating: {listing(ending, 2)}")
         return "; ".join(parts) + "."
 
-    async def _run(self) -> Result:
+    async def _evict_all(self) -> Result:
         await self._save_evidence()
         try:
-            async with asyncio.timeout(self._job.remaining):
+            async with asyncio.timeout(self._run.remaining):
                 async with asyncio.TaskGroup() as group:
                     for pod in self._pods:
                         group.create_task(self._evict(pod))
                 if any(pod.key in self._denied for pod in self._left()):
                     # The action can no longer succeed, so the pods that are leaving get only a moment.
-                    await self._job.until(lambda: all(pod.key in self._obstacles for pod in self._left()), LAST_LOOK)
+                    await self._run.until(lambda: all(pod.key in self._obstacles for pod in self._left()), LAST_LOOK)
                     return Result("failed", self.summary())
                 residents = await self._after_departures()
         except TimeoutError:
-            return self._job.ran_out(self.summary())
-        self._late = latecomers(self._options, self._job.task, residents) if self._is_drain else []
+            return self._run.ran_out(self.summary())
+        self._late = latecomers(self._options, self._run.task, residents) if self._is_drain else []
         stuck = {pod.uid for pod in self._pods} & {each.pod.uid for each in residents}
         is_open = self._is_drain and not self._is_cordoned()
         return Result("failed" if stuck or self._late or is_open else "verified", self.summary())
@@ -107,7 +107,7 @@ class Evictions:
         for pod in self._left():
             by_obstacle[self._obstacles.get(pod.key, "still terminating")].append(pod.key)
         left = [f"{listing(keys, 10)} ({obstacle})" for obstacle, keys in by_obstacle.items()]
-        skipped = [fate.pod.key for fate in self._job.task.fates if fate.fate == "skip"]
+        skipped = [fate.pod.key for fate in self._run.task.fates if fate.fate == "skip"]
         gone = len(self._pods) - len(self._left())
         sentences = [f"{self._done} {gone} of {count(len(self._pods), 'pod')}."]
         if self._is_drain:
@@ -124,40 +124,40 @@ class Evictions:
         return () if self._is_drain else tuple(sorted({pod.namespace for pod in self._pods}))
 
     def _is_cordoned(self) -> bool:
-        node = self._job.session.state.get(Node, self._job.task.node)
+        node = self._run.session.state.get(Node, self._run.task.node)
         return node is None or node.cordoned
 
     def _left(self) -> list[Pod]:
-        if not self._job.blind:
-            state = self._job.session.state
+        if not self._run.blind:
+            state = self._run.session.state
             self._last_seen = [pod for pod in self._pods if (now := state.get(Pod, pod.key)) and now.uid == pod.uid]
         return self._last_seen
 
     async def _save_evidence(self) -> None:
-        job = self._job
-        pods = [without_own_output(pod, job.session.profiles) for pod in self._pods]
+        run = self._run
+        pods = [without_own_output(pod, run.session.profiles) for pod in self._pods]
         if failed := [pod for pod in pods if pod.phase == "Failed"]:
             # Where there are too many, one of each message comes first.
             ranked = [*{pod.message: pod for pod in failed}.values(), *failed] if failed[MOST_MESSAGES:] else failed
             lines = list(dict.fromkeys(map(_last_words, ranked)))[:MOST_MESSAGES]
-            job.journal.evidence(job.task.node, "Messages of failed pods", lines)
-        if job.task.method == "evict":
+            run.journal.evidence(run.task.node, "Messages of failed pods", lines)
+        if run.task.method == "evict":
             states = [msgspec.json.encode(pod).decode() for pod in pods]
-            job.journal.evidence(job.task.node, "State of the pods", states)
+            run.journal.evidence(run.task.node, "State of the pods", states)
         # A job can mount the kubelet's directories too, and a job's log is not ours to store.
-        plugins = {row.plugin for row in job.devices}
+        plugins = {row.plugin for row in run.devices}
         for pod in self._pods:
             if pod.key in plugins:
-                await job.save_logs(pod)
+                await run.save_logs(pod)
 
     async def _after_departures(self) -> tuple[Resident, ...]:
         """The watch says when to look, and a fresh list decides: the watch may not have seen a pod arrive."""
-        job = self._job
+        run = self._run
         leaving = {pod.uid for pod in self._pods if pod.key not in self._obstacles}
         while True:
-            await job.until(lambda: leaving.isdisjoint(pod.uid for pod in self._left()))
+            await run.until(lambda: leaving.isdisjoint(pod.uid for pod in self._left()))
             with suppress(KubeError):
-                residents = await read_residents(job.reader, job.task.node, self._namespaces, self._options.chunk_size)
+                residents = await read_residents(run.reader, run.task.node, self._namespaces, self._options.chunk_size)
                 if leaving.isdisjoint(each.pod.uid for each in residents):
                     return residents
             await asyncio.sleep(LONGEST_PAUSE / 2)
@@ -188,12 +188,12 @@ class Evictions:
             self._holds.pop(pod.key, None)
             return
         async with self._turns:
-            budget = await read_guard(self._job.reader, pod)
+            budget = await read_guard(self._run.reader, pod)
         if pod.key not in self._holds or self._holds[pod.key].budget != budget:
-            self._holds[pod.key] = _Hold(budget, self._job.session.now())
+            self._holds[pod.key] = _Hold(budget, self._run.session.now())
 
     async def _ask(self, pod: Pod) -> KubeError | None:
-        writer, path = self._job.writer, PODS.path(pod.namespace, pod.name)
+        writer, path = self._run.writer, PODS.path(pod.namespace, pod.name)
         deletion: dict[str, object] = {"preconditions": {"uid": pod.uid}}
         if self._options.grace_period >= 0:
             deletion["gracePeriodSeconds"] = self._options.grace_period
@@ -209,25 +209,25 @@ class Evictions:
             return None if isinstance(error, Refused) and error.status == HTTPStatus.NOT_FOUND else error
         if not self._is_clean:
             removal = f"{self._done} {pod.key}."
-            self._job.removals.append(removal)
-            self._job.say(removal)
+            self._run.removals.append(removal)
+            self._run.journal.progress(self._run.task.node, removal, pod.key)
         return None
 
     async def _is_going(self, pod: Pod) -> bool:
         try:
             async with self._turns:
-                now = await read_pod(self._job.reader, pod)
+                now = await read_pod(self._run.reader, pod)
         except KubeError:
-            if self._job.blind:
+            if self._run.blind:
                 return False
-            now = self._job.session.state.get(Pod, pod.key)
+            now = self._run.session.state.get(Pod, pod.key)
         return now is None or now.uid != pod.uid or bool(now.deleted)
 
     def _note(self, pod: Pod, what: str, error: KubeError) -> None:
         why = str(error).rstrip(".")
         if self._obstacles[pod.key] != why:
             self._obstacles[pod.key] = why
-            self._job.say(f"{pod.key} {what}: {why}.")
+            self._run.say(f"{pod.key} {what}: {why}.")
 
 
 def _will_pass(error: KubeError) -> bool:

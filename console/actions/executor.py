@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from console.actions.access import until_revoked
-from console.actions.job import Job, Result, may_have_happened
 from console.actions.journal import Journal
-from console.actions.planner import Planner
+from console.actions.plan_maker import PlanMaker
 from console.actions.probes import Probes
 from console.actions.table import ACTIONS
+from console.actions.task_run import Result, TaskRun, may_have_happened
 from console.config import ProbeSettings
 from console.errors import ConsoleError
 from console.kube.api import KubeError, Reader, Writer
@@ -16,7 +16,7 @@ from console.kube.connection import Connection
 from console.model.observations import ActionStep, Outcome
 from console.planning.plan import Plan, Request, Task
 from console.session import Session
-from console.text import count
+from console.text.phrases import count
 
 Confirm = Callable[[Plan], Awaitable[bool]]
 
@@ -37,7 +37,7 @@ class Executor:
     """
 
     def __init__(
-        self, session: Session, planner: Planner, reader: Reader, writer: Writer, probe: ProbeSettings
+        self, session: Session, planner: PlanMaker, reader: Reader, writer: Writer, probe: ProbeSettings
     ) -> None:
         self._session, self._planner, self._reader, self._writer = session, planner, reader, writer
         self.probes = Probes(session, reader, writer, probe)
@@ -95,7 +95,7 @@ class Executor:
 
     async def _perform(self, request: Request, task: Task, journal: Journal) -> Outcome:
         timeout = TIMEOUTS[request.verb] + task.period if request.timeout is None else request.timeout
-        job = Job(
+        run = TaskRun(
             self._session,
             self._reader,
             self._writer,
@@ -107,9 +107,9 @@ class Executor:
         )
         execute = _nothing if task.method == "nothing" else ACTIONS[request.verb].executor()
         try:
-            result = await _while_permitted(job, execute)
+            result = await _while_permitted(run, execute)
         except asyncio.CancelledError:
-            journal.outcome([task.node], "cancelled", job.standing, job.removals)
+            journal.outcome([task.node], "cancelled", run.standing, run.removals)
             raise
         except KubeError as error:
             if may_have_happened(error):
@@ -117,15 +117,15 @@ class Executor:
             else:
                 result = Result("failed", str(error))
         except Exception as error:  # the batch's other nodes are half done, and must still be seen through
-            result = Result("unknown", f"The console failed: {error!r}. {job.standing}")
-        journal.outcome([task.node], *result, job.removals)
+            result = Result("unknown", f"The console failed: {error!r}. {run.standing}")
+        journal.outcome([task.node], *result, run.removals)
         return result.outcome
 
 
-async def _while_permitted(job: Job, execute: Callable[[Job], Awaitable[Result]]) -> Result:
+async def _while_permitted(run: TaskRun, execute: Callable[[TaskRun], Awaitable[Result]]) -> Result:
     """Ends the job, whatever it waits for, if the console may no longer see the result."""
-    work = asyncio.ensure_future(execute(job))
-    revoked = asyncio.create_task(until_revoked(job.reader, job.needs_to_verify))
+    work = asyncio.ensure_future(execute(run))
+    revoked = asyncio.create_task(until_revoked(run.reader, run.needs_to_verify))
     try:
         await asyncio.wait((work, revoked), return_when=asyncio.FIRST_COMPLETED)
     finally:
@@ -135,11 +135,11 @@ async def _while_permitted(job: Job, execute: Callable[[Job], Awaitable[Result]]
         await asyncio.gather(work, revoked, return_exceptions=True)
     if not work.cancelled():
         return work.result()
-    return Result("unknown", f"The console has lost its access: {revoked.result()}. As last seen: {job.standing}")
+    return Result("unknown", f"The console has lost its access: {revoked.result()}. As last seen: {run.standing}")
 
 
-async def _nothing(job: Job) -> Result:
-    return Result("verified", job.task.effect)
+async def _nothing(run: TaskRun) -> Result:
+    return Result("verified", run.task.effect)
 
 
 def _batches(plan: Plan, size: int) -> list[tuple[str, ...]]:

@@ -16,7 +16,8 @@ from console.errors import ConsoleError
 from console.model.observations import ActionStep, Outcome, Trouble
 from console.planning.plan import Plan
 from console.session import Session
-from console.text import scrub, timestamp
+from console.text.credentials import scrub
+from console.text.phrases import timestamp
 
 AUDIT_FORMAT = 1
 
@@ -46,8 +47,8 @@ class Journal:
     def evidence(self, node: str, text: str, lines: Sequence[str]) -> None:
         self._note("evidence", text, (node,), lines)
 
-    def progress(self, node: str, text: str) -> None:
-        self._note("progress", text, (node,))
+    def progress(self, node: str, text: str, removed_pod: str = "") -> None:
+        self._note("progress", text, (node,), pod=removed_pod)
 
     def outcome(self, nodes: Sequence[str], outcome: Outcome, text: str, lines: Sequence[str] = ()) -> None:
         self._note("outcome", text, nodes, lines, outcome)
@@ -59,11 +60,12 @@ class Journal:
         nodes: Sequence[str],
         lines: Sequence[str] = (),
         outcome: Outcome | None = None,
+        pod: str = "",
     ) -> str:
         """Returns why the audit log could not be written, if it could not."""
         plan = self._plan
         step = ActionStep(
-            self._id, plan.request.verb, plan.actor, stage, scrub(text), tuple(nodes), tuple(lines), outcome
+            self._id, plan.request.verb, plan.actor, stage, scrub(text), tuple(nodes), tuple(lines), outcome, pod
         )
         self._session.observe(step)
         self._show(step)

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from console.actions.evictions import Evictions
 from console.actions.fresh import read_budgets
-from console.actions.job import Job, Result
 from console.actions.plan_inputs import PlanInputs
+from console.actions.task_run import Result, TaskRun
 from console.planning.plan import Task
 from console.planning.pods import plan_clean, plan_evict
 
@@ -23,5 +23,5 @@ async def plan_cleaning(inputs: PlanInputs) -> list[Task]:
     return [plan_clean(await inputs.facts_with_pods(every_daemonset=False))]
 
 
-async def remove(job: Job) -> Result:
-    return await Evictions(job).run()
+async def remove(run: TaskRun) -> Result:
+    return await Evictions(run).carry_out()

@@ -8,8 +8,8 @@ from http import HTTPStatus
 import msgspec
 from msgspec.structs import replace
 
-from console.actions.job import Job, Result
 from console.actions.plan_inputs import PlanInputs
+from console.actions.task_run import Result, TaskRun
 from console.config import ProbeSettings
 from console.kube.api import KubeError, Reader, Refused, Writer
 from console.model.inspections import HostView, ProbeReport
@@ -22,7 +22,7 @@ from console.sources.kinds import PODS
 from console.sources.live.listing import answer
 from console.sources.wire.meta import WireObject, message
 from console.sources.wire.workloads import WirePod
-from console.text import count
+from console.text.phrases import count
 
 MOST_PROBES = 20
 START_TIMEOUT = 120.0
@@ -48,9 +48,9 @@ async def plan(inputs: PlanInputs) -> list[Task]:
     return [task]
 
 
-async def probe(job: Job) -> Result:
-    assert job.start_probe
-    return await job.start_probe(job)
+async def probe(run: TaskRun) -> Result:
+    assert run.start_probe
+    return await run.start_probe(run)
 
 
 class _Failed(Exception):
@@ -71,8 +71,8 @@ class Probes:
     def room(self) -> int:
         return MOST_PROBES - len(self._running)
 
-    async def start(self, job: Job) -> Result:
-        node = job.task.node
+    async def start(self, run: TaskRun) -> Result:
+        node = run.task.node
         if node not in self._running:
             if not self.room:
                 return Result("failed", f"{MOST_PROBES} probes are running already, which is the limit.")
@@ -81,7 +81,7 @@ class Probes:
             self._running[node].add_done_callback(lambda _: self._forget(node))
         report = None
         try:
-            report = await job.session.until(lambda: self._first_report(node), job.remaining)
+            report = await run.session.until(lambda: self._first_report(node), run.remaining)
         finally:
             if report is None:
                 self.stop(node)

@@ -9,8 +9,8 @@ from console import actions
 from console.model.verbs import Verb
 
 if TYPE_CHECKING:
-    from console.actions.job import Job, Result
     from console.actions.plan_inputs import PlanInputs
+    from console.actions.task_run import Result, TaskRun
     from console.planning.plan import Task
 
 
@@ -27,7 +27,7 @@ class Action(NamedTuple):
     permissions: tuple[tuple[str, str], ...]
     """Verbs and resources: all that its plans can need beyond reading."""
     planner: Callable[[], Callable[[PlanInputs], Awaitable[list[Task]]]]
-    executor: Callable[[], Callable[[Job], Awaitable[Result]]]
+    executor: Callable[[], Callable[[TaskRun], Awaitable[Result]]]
     is_remedy: bool = True
     """The postmortem counts it as an answer to a finding."""
     only_looks: bool = False

@@ -45,7 +45,7 @@ def main() -> None:
     try:
         devconsole()
     except ConsoleError as error:
-        from console.text import clean
+        from console.text.phrases import clean
 
         click.echo(f"devconsole: {clean(str(error))}", err=True)
         sys.exit(2)

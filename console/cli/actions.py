@@ -21,9 +21,9 @@ from console.cli.options import (
 from console.errors import ConsoleError
 
 if TYPE_CHECKING:
-    from console.live import LiveSession
     from console.model.observations import ActionStep
     from console.model.verbs import Verb
+    from console.modes.live import LiveSession
     from console.planning.plan import Plan
 
 _BOOLEAN = {"true": True, "false": False}
@@ -118,10 +118,10 @@ async def perform(
 ) -> int:
     from console.cli.consent import consent
     from console.cli.process import say
-    from console.live import open_live
     from console.model.selectors import parse_selector
+    from console.modes.live import open_live
     from console.planning.plan import LONGEST_REASON, DrainOptions, Request
-    from console.text import clean
+    from console.text.phrases import clean
 
     if bool(nodes or pods) == bool(flag("selector")):
         raise click.UsageError("name the nodes, or choose them with -l, but not both")
@@ -173,9 +173,9 @@ def _nodes_of(session: LiveSession, keys: tuple[str, ...]) -> list[str]:
 
 def _selected(session: LiveSession, verb: Verb, resources: tuple[str, ...]) -> tuple[str, ...]:
     """For a restart or a rescan, a selector means those of its nodes that have the plugin, or should have."""
-    from console.diagnosis.devices.choice import rows_named
     from console.model.nodes import Node
-    from console.text import listing
+    from console.planning.plugin_choice import rows_named
+    from console.text.phrases import listing
 
     names, source = set(session.state.all(Node)), session.state.sources.get("nodes")
     if source.state != "live":
@@ -192,7 +192,7 @@ def _selected(session: LiveSession, verb: Verb, resources: tuple[str, ...]) -> t
 
 def _show(step: ActionStep) -> None:
     from console.cli.process import say
-    from console.text import clean, listing
+    from console.text.phrases import clean, listing
 
     nodes = listing(step.nodes)
     if step.stage == "outcome":

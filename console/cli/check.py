@@ -22,7 +22,7 @@ from console.cli.options import (
 from console.errors import ConsoleError
 
 if TYPE_CHECKING:
-    from console.live import LiveSession
+    from console.modes.live import LiveSession
     from console.session import Session
 
 HICCUP = 5.0
@@ -50,7 +50,7 @@ def check(
     probes: tuple[str, ...],
     path: Path | None,
     at: float | None,
-    strict: bool = False,
+    strict: bool,
 ) -> None:
     """Diagnose once, and print the findings."""
     from console.cli.process import run, say
@@ -64,7 +64,7 @@ def check(
     run(check_file(path, at, output, strict) if path else check_cluster(observe, probes, output, strict))
 
 
-async def check_file(path: Path, at: float | None, output: str, strict: bool = False) -> int:
+async def check_file(path: Path, at: float | None, output: str, strict: bool) -> int:
     return _print(await read_file(path, at), output, strict)
 
 
@@ -72,8 +72,8 @@ async def read_file(path: Path, at: float | None) -> Session:
     """A dump or a recording, at that moment or at its end."""
     from console.cli.dumps import open_dump
     from console.config import load_profiles
+    from console.modes.replay import ReplaySession
     from console.recording.reader import Recording, is_recording
-    from console.replay import ReplaySession
 
     if not is_recording(path):
         return await open_dump(path, at)
@@ -83,12 +83,12 @@ async def read_file(path: Path, at: float | None) -> Session:
     return session
 
 
-async def check_cluster(observe: float | None, probes: tuple[str, ...], output: str, strict: bool = False) -> int:
+async def check_cluster(observe: float | None, probes: tuple[str, ...], output: str, strict: bool) -> int:
     import asyncio
 
     from console.cli.process import say
-    from console.live import open_live
-    from console.report.shared.blind_spots import ESSENTIAL
+    from console.modes.live import open_live
+    from console.views.blind_spots import ESSENTIAL
 
     async with open_live(live_options(record=False)) as session:
         session.spawn(_say_progress(session))
@@ -109,7 +109,7 @@ async def _say_progress(session: Session) -> None:
     import asyncio
 
     from console.cli.process import say
-    from console.report.shared.blind_spots import progress
+    from console.views.blind_spots import progress
 
     while True:
         await asyncio.sleep(PROGRESS_PERIOD)
@@ -121,9 +121,9 @@ async def _probe(session: LiveSession, nodes: tuple[str, ...]) -> None:
     """Naming a node after --probe is the yes. A probe that fails is reported, and the check goes on without it."""
     from console.actions.probes import MOST_PROBES
     from console.cli.process import say
-    from console.live import agree
     from console.model.inspections import ProbeReport
     from console.model.observations import Trouble
+    from console.modes.live import agree
     from console.planning.plan import Request
 
     if nodes and session.executor is None:
@@ -147,7 +147,7 @@ async def _probe(session: LiveSession, nodes: tuple[str, ...]) -> None:
 def _print(session: Session, output: str, strict: bool) -> int:
     from console.cli.process import print_json, say, shell
     from console.report.check import check_json, exit_code, print_check
-    from console.report.shared.blind_spots import unjudged, unseen
+    from console.views.blind_spots import unjudged, unseen
 
     if output == "json":
         print_json(check_json(session))

@@ -10,10 +10,10 @@ import click
 
 from console.errors import ConsoleError
 from console.planning.plan import Plan
-from console.text import clean
+from console.text.phrases import clean
 
 
-async def consent(plan: Plan, *, yes: bool, typed: str | None, accept_loss: bool = False) -> bool:
+async def consent(plan: Plan, *, yes: bool, typed: str | None, accept_loss: bool) -> bool:
     if typed is not None and typed != plan.context:
         raise ConsoleError(f"--confirm names {typed!r}, and the context is {plan.context!r}; nothing was changed")
     if yes and plan.sweeping and typed is None:

@@ -18,7 +18,7 @@ from console.errors import ConsoleError
 @click.option("--anonymize", is_flag=True, help="Replace names, addresses and serials, and drop notes.")
 def export(file: Path, out: Path, since: float | None, until: float | None, anonymize: bool) -> None:
     """Copy a recording, cut to a time range or anonymized."""
-    from console import crash
+    from console.cli import crash
     from console.cli.process import say
     from console.config import load_profiles
     from console.sharing.export import export_recording

@@ -5,10 +5,10 @@ import sys
 from console.cli.outlet import outlet_of
 from console.cli.process import print_json, say
 from console.model.observations import FindingChange
-from console.report.shared.as_json import Json, change_json, notice_json
-from console.report.shared.blind_spots import failed_sources, lasting_blind_spots
 from console.session import Session
-from console.text import count, listing, timestamp
+from console.text.phrases import count, listing, timestamp
+from console.views.as_json import Json, change_json, notice_json
+from console.views.blind_spots import failed_sources, lasting_blind_spots
 
 MOST_BACKLOG = 16 * 2**20
 """This many bytes wait for a stalled reader. Later lines are only counted."""

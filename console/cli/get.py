@@ -10,8 +10,8 @@ from console.cli.options import NodeName, cluster_flags, live_options, output_fl
 from console.errors import ConsoleError
 
 if TYPE_CHECKING:
-    from console.live import LiveSession
     from console.model.nodes import Node
+    from console.modes.live import LiveSession
 
 
 @click.command()
@@ -27,10 +27,10 @@ def get(node: str, output: str) -> None:
 
 async def get_node(name: str, output: str) -> int:
     from console.cli.process import print_json, say, shell
-    from console.live import open_live
-    from console.report.details.node import node_json, node_view
-    from console.report.shared.blind_spots import blind_spots
-    from console.theme import TERMINAL
+    from console.modes.live import open_live
+    from console.views.blind_spots import blind_spots
+    from console.views.details.node import node_json, node_view
+    from console.views.theme import TERMINAL
 
     async with open_live(live_options(record=False, node=name, operators=False)) as session:
         node = await find_node(session, name)

@@ -24,14 +24,14 @@ def logs(node: str, resource: str | None, previous: bool, follow: bool, plugin: 
     run(print_log(node, resource, previous=previous, follow=follow, plugin=plugin), stop_is_success=follow)
 
 
-async def print_log(name: str, resource: str | None, *, previous: bool, follow: bool, plugin: bool = False) -> int:
+async def print_log(name: str, resource: str | None, *, previous: bool, follow: bool, plugin: bool) -> int:
     from console.cli.get import find_node
     from console.cli.process import say
-    from console.diagnosis.devices.choice import blamed_pod, chosen_rows
-    from console.live import open_live
     from console.model.workloads import Pod
+    from console.modes.live import open_live
+    from console.planning.plugin_choice import blamed_pod, chosen_rows
     from console.sources.live.logs import follow_log, plugin_finder, read_log
-    from console.text import clean
+    from console.text.phrases import clean
 
     async with open_live(live_options(record=False, node=name, operators=False)) as session:
         await find_node(session, name)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from console.errors import ConsoleError
-from console.times import DAY, TimeOfDay
+from console.text.time_of_day import DAY, TimeOfDay
 
 if TYPE_CHECKING:
-    from console.live import Options
+    from console.modes.live import Options
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,7 +47,7 @@ class SavedPath(click.Path):
         if value != "latest":
             return super().convert(value, param, ctx)
         from console.recording import library
-        from console.text import clean
+        from console.text.phrases import clean
 
         if (path := library.latest()) is None:
             raise ConsoleError(f"there is no latest recording: {library.folder()} has none")
@@ -131,8 +131,8 @@ def theme_flag(command: F) -> F:
 
 def _start_debug_log(context: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted and not context.resilient_parsing and _DEBUG_LOG not in context.meta:
-        from console import debug_log
-        from console.text import clean
+        from console.cli import debug_log
+        from console.text.phrases import clean
 
         path = context.meta[_DEBUG_LOG] = debug_log.start()
         click.echo(clean(f"The debug log is {path}"), err=True)
@@ -153,8 +153,8 @@ def live_options(*, record: bool, node: str = "", operators: bool = True, comman
 
     from console.config import load_config, load_profiles
     from console.kube.config.kubeconfig import Flags
-    from console.live import Options
     from console.model.selectors import parse_selector
+    from console.modes.live import Options
     from console.sources.live.streams import Extent
 
     if flag("record") and flag("no_record"):

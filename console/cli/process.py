@@ -12,10 +12,10 @@ from typing import Any, NoReturn
 import click
 from rich.console import Console
 
-from console import crash
+from console.cli import crash
 from console.cli.outlet import outlet_of, through_outlets
 from console.errors import ConsoleError
-from console.text import clean
+from console.text.phrases import clean
 
 PIPED_WIDTH = 120
 LAST_WAIT = 2.0

@@ -16,7 +16,7 @@ from console.errors import ConsoleError
 @output_flag("text", "json")
 @selector_flag
 @cluster_flags
-def record(file: Path, duration: float | None, output: str = "text") -> None:
+def record(file: Path, duration: float | None, output: str) -> None:
     """Record a cluster to a new file, with no screen.
 
     With -o json, print a line for each finding that opens, changes or closes, and when sight of the cluster is
@@ -27,13 +27,13 @@ def record(file: Path, duration: float | None, output: str = "text") -> None:
     run_unhindered(record_cluster(file, duration, output), stop_is_success=True)
 
 
-async def record_cluster(path: Path, duration: float | None, output: str = "text") -> int:
+async def record_cluster(path: Path, duration: float | None, output: str) -> int:
     import asyncio
 
     from console.cli.feed import Feed
     from console.cli.process import say
-    from console.live import open_live
-    from console.report.shared.blind_spots import unread_exporters
+    from console.modes.live import open_live
+    from console.views.blind_spots import unread_exporters
 
     async with open_live(replace(live_options(record=True), record=True, record_to=path)) as session:
         recorder = session.recorder

@@ -15,9 +15,7 @@ from console.errors import ConsoleError
 @click.option("--since", type=Time(), help="Only the incidents that lasted until this time or later, in UTC.")
 @click.option("--until", type=Time(), help="Only the incidents that had begun by this time, in UTC.")
 @click.option("--finding", "findings", metavar="ID", multiple=True, help="Only the incidents with this finding.")
-def report(
-    file: Path, output: str, since: float | None = None, until: float | None = None, findings: Sequence[str] = ()
-) -> None:
+def report(file: Path, output: str, since: float | None, until: float | None, findings: Sequence[str]) -> None:
     """Print a postmortem draft for each incident in a recording.
 
     FILE can be `latest`. A TIME is written 08:46:10Z or 2026-12-25T08:46:10Z.
@@ -28,7 +26,7 @@ def report(
 
 
 async def print_report(
-    path: Path, output: str, since: float | None = None, until: float | None = None, findings: Sequence[str] = ()
+    path: Path, output: str, since: float | None, until: float | None, findings: Sequence[str]
 ) -> int:
     from console.actions.journal import audit_path
     from console.cli.process import say
@@ -36,7 +34,7 @@ async def print_report(
     from console.recording.reader import Recording
     from console.report.postmortem import Choice, render_postmortem
     from console.report.postmortem.audit import add_audited_actions
-    from console.text import count
+    from console.text.phrases import count
 
     recording = Recording(path)
     for warning in recording.warnings:

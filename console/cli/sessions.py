@@ -13,7 +13,7 @@ from console.cli.options import Duration, output_flag
 from console.errors import ConsoleError
 
 if TYPE_CHECKING:
-    from console.report.shared.as_json import Json
+    from console.views.as_json import Json
 
 
 @click.command()
@@ -31,8 +31,8 @@ def sessions(prune: float | None, yes: bool, output: str) -> None:
 def list_sessions(output: str) -> None:
     from console.cli.process import print_json, say, shell
     from console.recording import library
-    from console.report.shared.grid import print_grid
-    from console.report.shared.marks import Cell
+    from console.views.grid import print_grid
+    from console.views.marks import Cell
 
     summaries = [_summary(path) for path in library.stored()]
     if output == "json":
@@ -47,7 +47,7 @@ def list_sessions(output: str) -> None:
 def _summary(path: Path) -> Json:
     from console.model.observations import FindingChange
     from console.recording.reader import Recording
-    from console.text import timestamp
+    from console.text.phrases import timestamp
 
     summary: Json = {"path": str(path), "bytes": path.stat().st_size}
     try:
@@ -68,7 +68,7 @@ def _summary(path: Path) -> Json:
 def _row(summary: Json) -> tuple[str, ...]:
     import humanize
 
-    from console.text import age
+    from console.text.phrases import age
 
     size = humanize.naturalsize(summary["bytes"])
     if "error" in summary:
@@ -82,7 +82,7 @@ def prune_sessions(older_than: float, *, yes: bool) -> None:
 
     from console.cli.process import say
     from console.recording import library
-    from console.text import clean, count
+    from console.text.phrases import clean, count
 
     limit = time.time() - older_than
     old = [path for path in library.stored() if path.stat().st_mtime < limit and not library.is_open(path)]

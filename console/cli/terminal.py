@@ -12,27 +12,27 @@ from time import monotonic
 
 import msgspec
 
-from console import crash
 from console.app import ConsoleApp
+from console.cli import crash
 from console.cli.options import flag, live_options
 from console.cli.outlet import outlet_of
 from console.cli.process import say
 from console.config import Config, load_config, load_profiles
 from console.errors import ConsoleError
-from console.live import LiveSession, open_demo, open_live
 from console.model.observations import Trouble
+from console.modes.live import LiveSession, open_demo, open_live
+from console.modes.replay import ReplaySession
 from console.recording.reader import Recording, is_recording
-from console.replay import ReplaySession
 from console.session import Session
-from console.theme import load_themes
+from console.views.theme import load_themes
 from console.widgets.screen_context import ScreenContext
 
 MOST_FAILURES, FAILURE_PERIOD = 3, 10.0
 
 
-async def _see_through(desk: ScreenContext) -> None:
+async def _see_through(screen_context: ScreenContext) -> None:
     """With no screen left, what is running is still finished."""
-    for work in desk.running:
+    for work in screen_context.running:
         say(f"The screen has failed. {work.plan.title} goes on; Ctrl-C cancels it.")
         await asyncio.wait([work.task] if work.task else [])
         if step := work.failure or work.latest:
@@ -63,14 +63,14 @@ class Terminal:
         if isinstance(session, LiveSession):
             session.keep_investigating()
         palette, failures = self._palettes[self._theme], list[float]()
-        desk = ScreenContext(session, palette, team_label=self._config.team_label, bell=self._config.bell)
+        screen_context = ScreenContext(session, palette, team_label=self._config.team_label, bell=self._config.bell)
         outlet = outlet_of(sys.stderr)
         while True:
-            app = ConsoleApp(session, self._palettes, self._theme, node, desk, lambda: outlet.is_behind)
+            app = ConsoleApp(session, self._palettes, self._theme, node, screen_context, lambda: outlet.is_behind)
             watching = asyncio.create_task(_stop_without_terminal())
             context, node = await app.run_async(), ""
             watching.cancel()
-            desk.lose_app()
+            screen_context.lose_app()
             if (task := asyncio.current_task()) and task.cancelling():
                 raise asyncio.CancelledError  # Textual swallows it
             self._theme = app.theme if app.theme in self._palettes else self._theme
@@ -78,7 +78,7 @@ class Terminal:
                 return context
             failures = [*(at for at in failures if at > monotonic() - FAILURE_PERIOD), monotonic()]
             if len(failures) >= MOST_FAILURES:
-                await _see_through(desk)
+                await _see_through(screen_context)
                 raise app.crash
             session.observe(Trouble(f"The screen {crash.report(app.crash)}. Actions and the recording went on."))
 

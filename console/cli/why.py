@@ -32,7 +32,7 @@ def why(pod: str, output: str, path: Path | None, at: float | None) -> None:
 
 async def explain(key: str, output: str, path: Path | None, at: float | None) -> int:
     from console.cli.check import read_file
-    from console.live import open_live
+    from console.modes.live import open_live
 
     if path:
         return _print(await read_file(path, at), key, output)
@@ -65,10 +65,10 @@ def find_pod(session: Session, key: str) -> Pod:
 def _print(session: Session, key: str, output: str) -> int:
     from console.cli.process import print_json, say
     from console.diagnosis.workloads.impact import sized, workloads_of
-    from console.report.details.pod import Reasons, pod_json
-    from console.report.shared.as_json import SCHEMA
-    from console.report.shared.blind_spots import blind_spots
-    from console.text import age, clean
+    from console.text.phrases import age, clean
+    from console.views.as_json import SCHEMA
+    from console.views.blind_spots import blind_spots
+    from console.views.details.pod import Reasons, pod_json
 
     pod = find_pod(session, key)
     found = Reasons(session).of_pod(pod)

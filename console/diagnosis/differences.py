@@ -8,7 +8,7 @@ from console.model.workloads import Pod
 from console.profiles import Profiles
 from console.state.cluster import State
 from console.state.traits import Trait, traits
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 MOST_DIFFERENCES = 2
 

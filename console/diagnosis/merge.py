@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from console.diagnosis.devices.health import GRAVITY
+from console.diagnosis.devices.hardware.reports import GRAVITY
 from console.diagnosis.differences import differences
 from console.diagnosis.recent_changes import recent_changes
 from console.diagnosis.workloads.impact import workloads_of
@@ -15,7 +15,7 @@ from console.model.workloads import Pod
 from console.profiles import Profiles
 from console.state.cluster import State
 from console.state.jobs import Need
-from console.text import in_quotes
+from console.text.phrases import in_quotes
 
 T = TypeVar("T")
 

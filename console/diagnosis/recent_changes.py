@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from console.diagnosis.conclusions import Question
-from console.diagnosis.devices.plugins import plugin_of
+from console.diagnosis.devices.facts.plugins import plugin_of
 from console.diagnosis.undo import can_explain, with_way_back
 from console.model.findings import Finding, RecentChange
 from console.model.locks import ConfigMap
@@ -13,7 +13,7 @@ from console.model.workloads import DaemonSet, Pod, Revision, Revisions
 from console.profiles import NO_PROFILE, Profiles, family_of
 from console.state.cluster import State
 from console.state.upgrades import REBOOTED, cordon_of, last_rollout, up_to_last_change
-from console.text import count
+from console.text.phrases import count
 
 BEFORE = 1800
 LAG = 30

@@ -8,7 +8,7 @@ from console.diagnosis.engine import Diagnosis
 from console.model import codes
 from console.model.findings import Finding
 from console.model.observations import FindingChange
-from console.text import in_quotes, listing
+from console.text.phrases import in_quotes, listing
 
 QUIET = 10
 """A finding that spreads from node to node is noted at most this often."""
@@ -42,7 +42,7 @@ class Tracker:
                 or _has_first_victims(shown, finding)
                 or (at >= noted + QUIET and _gist(shown) != _gist(finding))
             ):
-                kept = replace(finding, objects=finding.objects[:MOST_PODS], starved=finding.starved[:MOST_PODS])
+                kept = _as_recorded(finding)
                 self._shown[identity] = at, kept
                 changes.append(
                     FindingChange("changed", kept, _what_changed(shown, finding))
@@ -50,6 +50,17 @@ class Tracker:
                     else FindingChange("opened", kept)
                 )
         return changes
+
+
+def _as_recorded(finding: Finding) -> Finding:
+    return replace(
+        finding,
+        objects=finding.objects[:MOST_PODS],
+        starved=finding.starved[:MOST_PODS],
+        shown_summary=finding.summary,
+        shown_detail=finding.detail,
+        shown_cause=finding.cause,
+    )
 
 
 def _in_doubt(finding: Finding, diagnosis: Diagnosis) -> bool:

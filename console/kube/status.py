@@ -3,13 +3,13 @@
 import msgspec
 
 
-class Cause(msgspec.Struct, frozen=True):
+class StatusCause(msgspec.Struct, frozen=True):
     reason: str = ""
     message: str = ""
 
 
 class Details(msgspec.Struct, frozen=True, rename="camel"):
-    causes: tuple[Cause, ...] | None = None
+    causes: tuple[StatusCause, ...] | None = None
     retry_after_seconds: float | None = None
 
 
@@ -19,5 +19,5 @@ class Status(msgspec.Struct, frozen=True):
     details: Details | None = None
 
     @property
-    def causes(self) -> tuple[Cause, ...]:
+    def causes(self) -> tuple[StatusCause, ...]:
         return (self.details and self.details.causes) or ()

@@ -1,5 +1,6 @@
 """What the diagnosis concludes."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec import field
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from console.model.codes import Traits, traits_of
 from console.model.hardware import HardwareFault, PhysicalDevice
 from console.model.record import Record
-from console.text import count, in_quotes
+from console.text.phrases import count, in_quotes
 
 Severity = Literal["critical", "warning", "info"]
 Status = Literal["critical", "warning", "unknown", "settling", "healthy", "info"]
@@ -200,7 +201,10 @@ class Finding(Record, frozen=True, kw_only=True):
 
     @property
     def summary(self) -> str:
-        place = count(len(self.nodes), "node") if self.nodes[1:] else "".join(self.nodes)
+        return self.summary_on(self.nodes)
+
+    def summary_on(self, nodes: Collection[str]) -> str:
+        place = count(len(nodes), "node") if len(nodes) > 1 else "".join(nodes)
         return f"{self.title} on {place}" if place else self.title
 
     @property

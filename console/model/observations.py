@@ -103,6 +103,8 @@ class Change(Record, frozen=True, tag="change"):
     node: str = ""
     happened: float = 0
     """Set if it happened before we were watching, and is reconstructed from the cluster's own times."""
+    about: str = ""
+    """The object that changed, as 'Kind namespace/name', if the change is on no node."""
 
 
 class Note(Record, frozen=True, tag="note"):
@@ -119,6 +121,8 @@ class ActionStep(Record, frozen=True, tag="action"):
     nodes: tuple[str, ...] = ()
     lines: tuple[str, ...] = ()
     outcome: Outcome | None = None
+    pod: str = ""
+    """The key of the pod that this step evicted or deleted."""
 
 
 class FindingChange(Record, frozen=True, tag="finding"):

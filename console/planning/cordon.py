@@ -6,7 +6,7 @@ from console.model.nodes import HANDOVER_ANNOTATION, Handover, Node
 from console.planning.facts import Facts, other_automation
 from console.planning.hardware import returns_to_service
 from console.planning.plan import Permission, Task
-from console.text import in_quotes, listing, timestamp
+from console.text.phrases import in_quotes, listing, timestamp
 
 
 def plan_cordon(facts: Facts, *, cordon: bool, reason: str = "") -> Task:

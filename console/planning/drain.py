@@ -9,7 +9,7 @@ from console.model.workloads import Pod
 from console.planning.cordon import handover_notes
 from console.planning.facts import DRAIN_ANNOTATION, Facts, Resident, other_automation
 from console.planning.plan import DrainOptions, Fate, Permission, Request, Task
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 
 def plan_drain(request: Request, facts: Facts) -> Task:

@@ -4,7 +4,7 @@ from shlex import join
 
 from msgspec import Struct, field
 
-from console.diagnosis.devices.marks import Mark, marks_on
+from console.diagnosis.devices.facts.marks import Mark, marks_on
 from console.model.findings import Device
 from console.model.nodes import Node, SriovNodeState
 from console.model.selectors import Selector, matches

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from console.model.nodes import Node
 from console.model.workloads import Pod
 from console.planning.plan import Task
-from console.text import count
+from console.text.phrases import count
 
 Room = dict[str, list[int]]
 """For each resource, the free devices of each node that can take pods."""

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-from console.diagnosis.devices.health import EXPORTER, PLUGINS_LOG
+from console.diagnosis.devices.hardware.reports import EXPORTER, PLUGINS_LOG
 from console.model import codes
 from console.model.findings import Device
 from console.model.hardware import ExporterReport, HardwareFault, name_of
 from console.model.inspections import LogExcerpt
 from console.profiles import Profiles, like
 from console.state.cluster import State
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 MOST_FAULTS = 3
 

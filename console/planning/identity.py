@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from console.planning.plan import Plan, Request, Task
-from console.text import listing
+from console.text.phrases import listing
 
 
 def request_for(first: Plan, batch: tuple[str, ...]) -> Request:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from console.model.findings import Device
 from console.model.verbs import Verb
 from console.model.workloads import Pod
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 Method = Literal["replace", "signal", "wait", "cordon", "uncordon", "drain", "probe", "evict", "clean", "nothing"]
 LONGEST_REASON = 500

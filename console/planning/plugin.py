@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from console.diagnosis.devices.choice import chosen_rows
 from console.diagnosis.health.containers import main_container
 from console.diagnosis.health.quotes import current_run, signed_lines
 from console.model import codes
@@ -14,8 +13,9 @@ from console.model.workloads import DaemonSet, Pod
 from console.planning.facts import Facts, other_automation
 from console.planning.hardware import clears_unhealthy_mark, returns_to_service
 from console.planning.plan import Permission, Request, Task
+from console.planning.plugin_choice import chosen_rows
 from console.profiles import Profile, Profiles, Rescan, family_of, like, profile_named
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 FEW_PODS = 3
 # Only shell built-ins, because many plugin images have little else. A pod can share its process namespace, so the

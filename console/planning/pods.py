@@ -12,7 +12,7 @@ from console.planning.drain import fates_when_chosen
 from console.planning.facts import Facts
 from console.planning.plan import Fate, Permission, Request, Task
 from console.state.cluster import State
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 MOST_JOBS = 8
 

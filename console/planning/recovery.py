@@ -6,7 +6,7 @@ from typing import NamedTuple
 from console.model import codes
 from console.model.findings import Device
 from console.planning.plan import Task
-from console.text import listing
+from console.text.phrases import listing
 
 
 class Comparison(NamedTuple):

@@ -8,7 +8,7 @@ from console.diagnosis.now import Now
 from console.diagnosis.operators.webhooks import Gate, gates, is_sure_to_be_called, pod_blockers
 from console.planning.plan import Task
 from console.state.cluster import State
-from console.text import listing
+from console.text.phrases import listing
 
 
 def with_dead_webhooks(tasks: Sequence[Task], state: State, at: float) -> tuple[Task, ...]:

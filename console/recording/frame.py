@@ -4,16 +4,18 @@ import re
 from collections.abc import Iterator
 
 import msgspec
-import zstandard
 
 from console.model.observations import Stored
 from console.recording.format import Entry, Keyframe, Snapshot
+from console.recording.upgrade import upgraded
+from console.recording.zstd import zstd
 
 LATEST_TIME = 2**37
 MOST_RATIO = 200
 """A reader takes a file that expands more than this many times for a decompression bomb."""
 _SMALLEST_BLOCK = 4
 """No zstd block that holds text takes fewer bytes."""
+_PACKING: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _LINE = re.compile(rb"\S.*")
 
@@ -36,13 +38,14 @@ _STORED = msgspec.json.Decoder(Stored)
 
 def packed(text: bytes) -> bytes:
     """The text as one zstd frame that a reader accepts. Text that repeats itself too much gets shorter blocks."""
-    compressor = zstandard.ZstdCompressor(level=3, write_checksum=True)
-    data, block = compressor.compress(text), 16 * _SMALLEST_BLOCK * MOST_RATIO
+    data, block = zstd.compress(text, options=_PACKING), 16 * _SMALLEST_BLOCK * MOST_RATIO
     while len(text) > MOST_RATIO * len(data):
-        stream = compressor.compressobj(len(text))
+        stream = zstd.ZstdCompressor(options=_PACKING)
         pieces = (text[start : start + block] for start in range(0, len(text), block))
-        blocks = [stream.compress(piece) + stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK) for piece in pieces]
-        data, block = b"".join(blocks) + stream.flush(), block // 2
+        data, block = (
+            b"".join(stream.compress(piece, stream.FLUSH_BLOCK) for piece in pieces) + stream.flush(),
+            block // 2,
+        )
     return data
 
 
@@ -59,7 +62,7 @@ class Frame:
             entries = _ENTRY.decode_lines(text)
         except MALFORMED:
             entries = list(self._line_by_line(text))
-        self.entries = [entry for entry in entries if 0 <= entry.at < LATEST_TIME]
+        self.entries = [upgraded(entry) for entry in entries if 0 <= entry.at < LATEST_TIME]
         self.skipped += len(entries) - len(self.entries)
 
     def starts_with_whole_keyframe(self) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 import platformdirs
 
 from console.recording.format import SUFFIX
-from console.times import DAY
+from console.text.time_of_day import DAY
 
 
 def folder() -> Path:

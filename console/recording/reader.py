@@ -8,19 +8,19 @@ from typing import NamedTuple
 
 import humanize
 import msgspec
-import zstandard
 
 from console.errors import ConsoleError
 from console.model.observations import Moment, Story
 from console.recording.format import MAGIC, SUFFIX, VERSION, End, Entry, Header
 from console.recording.frame import LATEST_TIME, MALFORMED, MOST_RATIO, Frame
-from console.text import clock, count
+from console.recording.zstd import zstd
+from console.text.phrases import clock, count
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 MOST_BYTES = 16 * 2**20
 """A file may expand to this, plus MOST_RATIO times its size."""
 LARGEST_FRAME = 512 * 2**20
-_FEED = 2048  # zstd can expand a piece 32,000 times, and there is no way to cap its output
+_FEED = 2**16  # the decompressor copies whatever it is given past the end of a frame
 _HEAD = 2**18  # more than a zstd block, which gives nothing until it is whole
 
 
@@ -62,8 +62,8 @@ def starts_recording(data: bytes) -> bool:
 
 def _expanded_head(head: bytes) -> bytes:
     try:
-        return zstandard.ZstdDecompressor().stream_reader(head).read(_HEAD)
-    except zstandard.ZstdError:
+        return zstd.ZstdDecompressor().decompress(head, _HEAD)
+    except zstd.ZstdError:
         return b""
 
 
@@ -141,22 +141,21 @@ class Recording:
             yield Frame(0, self._size, self._data)
             return
         allowance = MOST_BYTES + MOST_RATIO * len(self._data)
-        decompressor = zstandard.ZstdDecompressor()
         while offset < self._size:
-            end, text = self._expand(decompressor, offset, min(allowance, LARGEST_FRAME))
+            end, text = self._expand(offset, min(allowance, LARGEST_FRAME))
             yield Frame(offset, end, text)
             offset, allowance = end, allowance - len(text)
 
-    def _expand(self, decompressor: zstandard.ZstdDecompressor, start: int, limit: int) -> tuple[int, bytes]:
+    def _expand(self, start: int, limit: int) -> tuple[int, bytes]:
         """Where the frame ends, and its text."""
-        frame, text, offset = decompressor.decompressobj(), io.BytesIO(), start
+        frame, text, offset = zstd.ZstdDecompressor(), io.BytesIO(), start
         while not frame.eof:
             piece = self._data[offset : offset + _FEED]
             if not piece:
                 raise _Damaged(start)
             try:
-                text.write(frame.decompress(piece))
-            except zstandard.ZstdError:
+                text.write(frame.decompress(piece, limit + 1 - text.tell()))
+            except zstd.ZstdError:
                 raise _Damaged(start) from None
             offset += len(piece) - len(frame.unused_data)
             if text.tell() > limit:

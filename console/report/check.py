@@ -2,18 +2,17 @@
 
 from rich.console import Console
 
-from console.address import NO_CLUSTER, Address
-from console.compat import keep_old_names
 from console.model.findings import Finding
-from console.report.details.finding import describe, manual_steps, remedy_command
-from console.report.details.pod import pod_json, waiting_pods
-from console.report.shared.as_json import SCHEMA, Json, device_json, election_json, finding_json
-from console.report.shared.blind_spots import blind_spots, unjudged, unread_exporters, unseen, warnings
-from console.report.shared.grid import print_grid
-from console.report.shared.marks import DEVICE_TITLES, ELECTION_STATUS, MARKS, Cell, device_cells, styled, worst_first
 from console.session import Session
-from console.text import count, timestamp
-from console.theme import TERMINAL
+from console.text.address import Address
+from console.text.phrases import count, timestamp
+from console.views.as_json import SCHEMA, Json, device_json, election_json, finding_json
+from console.views.blind_spots import blind_spots, unjudged, unread_exporters, unseen, warnings
+from console.views.details.finding import describe, manual_steps, remedy_command
+from console.views.details.pod import pod_json, waiting_pods
+from console.views.grid import print_grid
+from console.views.marks import DEVICE_TITLES, ELECTION_STATUS, MARKS, Cell, device_cells, styled, worst_first
+from console.views.theme import TERMINAL
 
 MOST_ROWS = 50
 
@@ -44,7 +43,7 @@ def check_json(session: Session) -> Json:
     }
 
 
-def print_finding(console: Console, finding: Finding, now: float, address: Address = NO_CLUSTER) -> None:
+def print_finding(console: Console, finding: Finding, now: float, address: Address) -> None:
     console.print()
     console.print(describe(TERMINAL, finding, now))
     command = remedy_command(finding, address)
@@ -84,6 +83,3 @@ def print_check(console: Console, session: Session) -> None:
     alarms = sum(finding.alarming for finding in findings)
     extent = ", in what could be read" if unseen(session) else ""
     console.print(f"{count(alarms, 'finding')} at warning or above{extent}.")
-
-
-keep_old_names(__name__)

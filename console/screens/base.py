@@ -9,9 +9,9 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from console.model.findings import Finding
-from console.report.details.finding import plain
 from console.screens.copying import CopyDialog
-from console.text import clean
+from console.text.phrases import clean
+from console.views.details.finding import plain
 from console.widgets.chrome import Banner, KeyBar, StatusLine, Tabs, WorkLines
 from console.widgets.readout import Readout
 from console.widgets.screen_context import ScreenContext
@@ -29,9 +29,9 @@ class ConsoleScreen(Screen[None]):
         Binding("C", "copy", "Copy the finding, a step of its way out, or a ticket"),
     ]
 
-    def __init__(self, desk: ScreenContext) -> None:
+    def __init__(self, screen_context: ScreenContext) -> None:
         super().__init__()
-        self.desk, self.session = desk, desk.session
+        self.screen_context, self.session = screen_context, screen_context.session
         self._readouts: list[Readout] = []
 
     def body(self) -> Iterable[Widget]:
@@ -47,22 +47,28 @@ class ConsoleScreen(Screen[None]):
         """A key was pressed for what is selected, so that must stay selected."""
 
     def compose(self) -> ComposeResult:
-        desk = self.desk
-        widgets = [StatusLine(desk), Tabs(desk, self.TAB), Banner(desk), *self.body(), WorkLines(desk)]
-        widgets += [Scrubber(desk, desk.replay)] if desk.replay else []
-        widgets.append(KeyBar(desk, self._all_hints))
+        screen_context = self.screen_context
+        widgets = [
+            StatusLine(screen_context),
+            Tabs(screen_context, self.TAB),
+            Banner(screen_context),
+            *self.body(),
+            WorkLines(screen_context),
+        ]
+        widgets += [Scrubber(screen_context, screen_context.replay)] if screen_context.replay else []
+        widgets.append(KeyBar(screen_context, self._all_hints))
         self._readouts = [widget for widget in widgets if isinstance(widget, Readout)]
         yield from widgets
 
     def _all_hints(self) -> Hints:
-        if self.desk.replay:
+        if self.screen_context.replay:
             return [
-                ("space", "pause" if self.desk.replay.playing else "play"),
+                ("space", "pause" if self.screen_context.replay.playing else "play"),
                 ("n", "next"),
                 ("+", "faster"),
                 *self.hints(),
             ]
-        return [*self.hints(), *([("m", "note")] if self.desk.live else []), ("q", "quit")]
+        return [*self.hints(), *([("m", "note")] if self.screen_context.live else []), ("q", "quit")]
 
     def redraw(self) -> None:
         for readout in self._readouts:
@@ -75,7 +81,7 @@ class ConsoleScreen(Screen[None]):
         self.redraw()
 
     def say(self, message: str) -> None:
-        self.notify(clean(self.desk.with_short_nodes(message)), markup=False, timeout=4)
+        self.notify(clean(self.screen_context.with_short_nodes(message)), markup=False, timeout=4)
 
     def action_back(self) -> None:
         if not self.is_active:
@@ -83,7 +89,7 @@ class ConsoleScreen(Screen[None]):
         if len(self.app.screen_stack) > 1:
             self.app.pop_screen()
         else:
-            self.desk.work[:] = self.desk.running
+            self.screen_context.work[:] = self.screen_context.running
             self.session.troubles.clear()
             self.redraw()
 
@@ -92,7 +98,7 @@ class ConsoleScreen(Screen[None]):
         if finding is None:
             self.say("There is no finding here to copy.")
         elif finding.steps or finding.hardware or any(change.undo for change in finding.changes):
-            self.app.push_screen(CopyDialog(self.desk, finding), self._copy)
+            self.app.push_screen(CopyDialog(self.screen_context, finding), self._copy)
         else:
             self._copy(plain(finding, self.session.now()))
 

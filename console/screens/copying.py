@@ -9,13 +9,13 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from console.address import addressed
 from console.model.findings import Finding
-from console.report.details.finding import plain
-from console.report.details.hardware import ticket
-from console.report.shared.marks import Cell
 from console.screens.dialogs import Dialog, frame
-from console.text import clean
+from console.text.address import addressed
+from console.text.phrases import clean
+from console.views.details.finding import plain
+from console.views.details.hardware import ticket
+from console.views.marks import Cell
 from console.widgets.screen_context import ScreenContext
 
 
@@ -35,9 +35,9 @@ class CopyDialog(Dialog[str]):
         Binding("k", "move(-1)", show=False),
     ]
 
-    def __init__(self, desk: ScreenContext, finding: Finding) -> None:
+    def __init__(self, screen_context: ScreenContext, finding: Finding) -> None:
         super().__init__()
-        self._desk, session = desk, desk.session
+        self._desk, session = screen_context, screen_context.session
         self._choices = [Choice("The finding, as text that does nothing in a shell", plain(finding, session.now()))]
         if finding.hardware:
             self._choices.append(Choice("A ticket for the vendor", ticket(session, finding)))

@@ -4,13 +4,13 @@ from rich.console import Group, RenderableType
 
 from console.model.findings import Device, Finding
 from console.model.workloads import Pod
-from console.report.details.finding import KEYS, describe, manual_steps, with_whole_story
-from console.report.details.node import node_view
-from console.report.shared.marks import Cell, worst_first
 from console.screens.base import Hints
 from console.screens.node_keys import NodeKeys, Target, target_at
 from console.screens.pages import Page
 from console.session import Session
+from console.views.details.finding import KEYS, describe, manual_steps, with_whole_story
+from console.views.details.node import node_view
+from console.views.marks import Cell, worst_first
 from console.widgets.screen_context import ScreenContext
 
 
@@ -31,20 +31,20 @@ class NodePage(Page, NodeKeys):
         ("~", "Inferred. P starts a probe, which observes it."),
     )
 
-    def __init__(self, desk: ScreenContext, node: str, resource: str = "") -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext, node: str, resource: str = "") -> None:
+        super().__init__(screen_context)
         self._node, self._resource = node, resource
 
     def on_mount(self) -> None:
-        if self.desk.live and "/" not in self._node:  # a pool of DRA devices has no kubelet
-            self.run_worker(self.desk.live.inspector.read_metrics(self._node))
-            self.run_worker(self.desk.live.inspector.read_devices(self._node))
+        if self.screen_context.live and "/" not in self._node:  # a pool of DRA devices has no kubelet
+            self.run_worker(self.screen_context.live.inspector.read_metrics(self._node))
+            self.run_worker(self.screen_context.live.inspector.read_devices(self._node))
             # Of many nodes with one fault, only a few have had their logs read.
             if (row := self._row()) and (finding := row.finding) and finding.pod and not finding.log_read:
-                self.run_worker(self.desk.live.inspector.read_log(finding.pod))
+                self.run_worker(self.screen_context.live.inspector.read_log(finding.pod))
 
     def content(self) -> RenderableType:
-        return node_view(self.desk.palette, self.session, self._node, self.size.width - 4, self._resource)
+        return node_view(self.screen_context.palette, self.session, self._node, self.size.width - 4, self._resource)
 
     def hints(self) -> Hints:
         return [
@@ -52,7 +52,7 @@ class NodePage(Page, NodeKeys):
             *self.node_hints(),
             *[("C", "copy")] * bool(self.finding()),
             ("d", "describe"),
-            *[("J", "journal")] * bool(self.desk.live),
+            *[("J", "journal")] * bool(self.screen_context.live),
         ]
 
     def _row(self) -> Device | None:
@@ -70,9 +70,9 @@ class NodePage(Page, NodeKeys):
 
 
 class FindingPage(Page, NodeKeys):
-    def __init__(self, desk: ScreenContext, finding: Finding, *, as_shown: bool = False) -> None:
+    def __init__(self, screen_context: ScreenContext, finding: Finding, *, as_shown: bool = False) -> None:
         """`as_shown` keeps it as it was at a moment of the timeline."""
-        super().__init__(desk)
+        super().__init__(screen_context)
         self._finding, self._as_shown = finding, as_shown
 
     def _current(self) -> Finding | None:
@@ -82,14 +82,14 @@ class FindingPage(Page, NodeKeys):
         return self._finding
 
     def content(self) -> RenderableType:
-        desk, current = self.desk, self._current()
+        screen_context, current = self.screen_context, self._current()
         self._finding = finding = current or self._finding
-        key = f"{KEYS[finding.action]}." if current and finding.action and desk.can_write else ""
+        key = f"{KEYS[finding.action]}." if current and finding.action and screen_context.can_write else ""
         parts: list[RenderableType] = [
-            describe(desk.palette, finding, self.session.now(), key, desk.with_short_nodes),
-            *manual_steps(desk.palette, finding, self.session.address),
+            describe(screen_context.palette, finding, self.session.now(), key, screen_context.with_short_nodes),
+            *manual_steps(screen_context.palette, finding, self.session.address),
         ]
-        return Group(*parts) if current else Group(desk.text(self._why_not_current()), *parts)
+        return Group(*parts) if current else Group(screen_context.text(self._why_not_current()), *parts)
 
     def _why_not_current(self) -> Cell:
         if self._as_shown:

@@ -13,16 +13,16 @@ from console.actions.table import ACTIONS
 from console.model.findings import Device, Finding
 from console.model.nodes import Node
 from console.model.verbs import Verb
-from console.report.details.finding import with_whole_story
-from console.report.details.node import cordon_note
-from console.report.shared.marks import DEVICE_TITLES, ELECTION_STATUS, MARKS, Cell, device_cells
 from console.screens.base import Hints
 from console.screens.details import FindingPage, NodePage, target_of
 from console.screens.device_rows import DeviceRows, Key
 from console.screens.groups import GroupsScreen
 from console.screens.listing import ListScreen
 from console.screens.node_keys import NodeKeys, Target, target_at
-from console.text import age, count, in_quotes, listing
+from console.text.phrases import age, count, in_quotes, listing
+from console.views.details.finding import with_whole_story
+from console.views.details.node import cordon_note
+from console.views.marks import DEVICE_TITLES, ELECTION_STATUS, MARKS, Cell, device_cells
 from console.widgets.columns import Column
 from console.widgets.readout import Readout
 from console.widgets.screen_context import ScreenContext
@@ -32,7 +32,7 @@ from console.widgets.verdict import Explanation
 
 class LeadersLine(Readout):
     def lines(self) -> list[Text]:
-        session = self.desk.session
+        session = self.screen_context.session
         elections, source = session.diagnosis.elections(), session.state.sources.get("leases")
         states = Counter(row.state for row in elections if not row.finding or row.state == "unknown")
         parts = [
@@ -45,8 +45,8 @@ class LeadersLine(Readout):
             parts.append(Cell(f"{mark.text} {finding.summary}", mark.role))
         if source.state != "live":
             parts.insert(0, Cell(f"? Leases are {source.state.replace('-', ' ')}", "unknown"))
-        line = self.desk.text(Cell("Leaders  ", "muted"), bold=True)
-        return [line + Text(" · ").join(map(self.desk.text, parts or [Cell("none active", "muted")]))]
+        line = self.screen_context.text(Cell("Leaders  ", "muted"), bold=True)
+        return [line + Text(" · ").join(map(self.screen_context.text, parts or [Cell("none active", "muted")]))]
 
     def on_click(self) -> None:
         self.app.simulate_key("3")
@@ -56,15 +56,21 @@ class RowlessFindings(Readout):
     """Without this, a screen of healthy rows could sit above a critical finding."""
 
     def lines(self) -> list[Text]:
-        findings = self.desk.session.diagnosis.findings()
+        findings = self.screen_context.session.diagnosis.findings()
         rowless = [each for each in findings if each.alarming and not each.traits.on_first_screen]
         if not rowless:
             return []
         cells = (
-            Cell(f"{MARKS[each.severity].text} {self.desk.with_short_nodes(each.summary)}", MARKS[each.severity].role)
+            Cell(
+                f"{MARKS[each.severity].text} {self.screen_context.with_short_nodes(each.summary)}",
+                MARKS[each.severity].role,
+            )
             for each in rowless[:5]
         )
-        return [self.desk.text(Cell("Also     ", "muted"), bold=True) + Text(" · ").join(map(self.desk.text, cells))]
+        return [
+            self.screen_context.text(Cell("Also     ", "muted"), bold=True)
+            + Text(" · ").join(map(self.screen_context.text, cells))
+        ]
 
     def on_click(self) -> None:
         self.app.simulate_key("2")
@@ -105,15 +111,21 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         Binding("b", "groups", "Group the nodes by pool, zone, instance type, kernel and driver"),
     ]
 
-    def __init__(self, desk: ScreenContext) -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext) -> None:
+        super().__init__(screen_context)
         self._rows = DeviceRows()
         self._texts: dict[Key, tuple[Device, str]] = {}
         """What a filter searches, for as long as the row stays the same."""
 
     def body(self) -> Iterable[Widget]:
         *top, verdict = super().body()
-        return Totals(self.desk), *top, LeadersLine(self.desk), RowlessFindings(self.desk), verdict
+        return (
+            Totals(self.screen_context),
+            *top,
+            LeadersLine(self.screen_context),
+            RowlessFindings(self.screen_context),
+            verdict,
+        )
 
     def hints(self) -> Hints:
         marked = [("esc", f"unmark {len(self.table.marks)}")] if self.table.marks else []
@@ -140,26 +152,34 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         return self.session.diagnosis.devices.get(key, gone)
 
     def cells(self, key: Key) -> Sequence[Cell]:
-        desk, session = self.desk, self.session
+        screen_context, session = self.screen_context, self.session
         if finding := self._rowless(key):
             cells = self._finding_cells(finding)
         else:
             row, stale = self._row(key), session.diagnosis.held("node")
             cells = dict(zip(DEVICE_TITLES, device_cells(row, session.now(), stale=stale), strict=True))
             node, alike, role = session.state.get(Node, row.node), self._rows.alike.get(key), cells["NODE"].role
-            cells["NODE"] = Cell(desk.short_node(row.node) + " ⊘" * bool(node and node.cordoned), role)
-            cells["RESOURCE"] = Cell(desk.short_resource(row.resource) + (f" +{len(alike)}" if alike else ""), role)
+            cells["NODE"] = Cell(screen_context.short_node(row.node) + " ⊘" * bool(node and node.cordoned), role)
+            cells["RESOURCE"] = Cell(
+                screen_context.short_resource(row.resource) + (f" +{len(alike)}" if alike else ""), role
+            )
             state = "no fresh data" if stale and row.status == "healthy" else row.brief or row.status
             cells["STATE"] = Cell(state, "muted" if state == "healthy" else cells[""].role)
         return [cells.get(column.title, Cell("")) for column in self.COLUMNS]
 
     def _finding_cells(self, finding: Finding) -> dict[str, Cell]:
         mark, nodes = MARKS[finding.severity], finding.nodes
-        where = self.desk.short_node(nodes[0]) if len(nodes) == 1 else count(len(nodes), "node") if nodes else "cluster"
+        where = (
+            self.screen_context.short_node(nodes[0])
+            if len(nodes) == 1
+            else count(len(nodes), "node")
+            if nodes
+            else "cluster"
+        )
         return {
             "": mark,
             "NODE": Cell(where, "text" if len(nodes) == 1 else "muted"),
-            "RESOURCE": Cell("".join(map(self.desk.short_resource, finding.resources[:1]))),
+            "RESOURCE": Cell("".join(map(self.screen_context.short_resource, finding.resources[:1]))),
             "STATE": Cell(finding.code.replace("-", " "), mark.role),
             "SINCE": Cell(age(self.session.now() - finding.since) if finding.since else "", "muted"),
         }
@@ -219,7 +239,7 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         before = "Last known, and now stale: " if self.session.diagnosis.held("node") else ""
         cordon = cordon_note(node, self.session.now()) if node and node.cordoned else ""
         if alike := self._rows.alike.get(key):
-            elsewhere += f" The same holds for {listing([self.desk.short_resource(name) for name in alike])}."
+            elsewhere += f" The same holds for {listing([self.screen_context.short_resource(name) for name in alike])}."
         title = f"{row.node} · {row.resource}{f' · {finding.code}' if finding else ''}"
         return Explanation(title, before + row.verdict + elsewhere, finding, "evidence", note=cordon)
 
@@ -258,7 +278,9 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
 
     def open(self, key: Key) -> None:
         finding = self._rowless(key)
-        self.app.push_screen(FindingPage(self.desk, finding) if finding else NodePage(self.desk, *key))
+        self.app.push_screen(
+            FindingPage(self.screen_context, finding) if finding else NodePage(self.screen_context, *key)
+        )
 
     def action_mark(self) -> None:
         if self.table.selected in self._rows.findings:
@@ -267,4 +289,4 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
             super().action_mark()
 
     def action_groups(self) -> None:
-        self.app.push_screen(GroupsScreen(self.desk, self.filter_by))
+        self.app.push_screen(GroupsScreen(self.screen_context, self.filter_by))

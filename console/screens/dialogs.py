@@ -19,7 +19,7 @@ from textual.suggester import SuggestFromList
 from textual.timer import Timer
 from textual.widgets import Button, Input, OptionList, Static
 
-from console.text import clean
+from console.text.phrases import clean
 
 T = TypeVar("T")
 
@@ -150,7 +150,7 @@ class Picker(Dialog[str]):
         Binding("up", "move(-1)", show=False),
     ]
 
-    def __init__(self, title: str, names: Sequence[str], current: str = "") -> None:
+    def __init__(self, title: str, names: Sequence[str], current: str) -> None:
         super().__init__()
         self._title, self._names, self._current = title, names, current
         self._shown: list[str] = []

@@ -74,8 +74,8 @@ class FilteredScreen(ConsoleScreen):
     PLACEHOLDER: ClassVar[str] = "filter: words to find, !words to leave out"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "filter", "Filter; ! before a word leaves it out")]
 
-    def __init__(self, desk: ScreenContext) -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext) -> None:
+        super().__init__(screen_context)
         self._filter = Input(placeholder=self.PLACEHOLDER, compact=True, select_on_focus=False)
         self._filter.display = False
 

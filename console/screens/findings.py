@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from console.model.findings import Finding
-from console.report.shared.blind_spots import blind_spots, loading
-from console.report.shared.marks import MARKS, STALE, Cell, number
 from console.screens.base import Hints
 from console.screens.details import FindingPage, target_of
 from console.screens.listing import ListScreen
 from console.screens.node_keys import NodeKeys, Target
-from console.text import age
+from console.text.phrases import age
+from console.views.blind_spots import blind_spots, loading
+from console.views.marks import MARKS, STALE, Cell, number
 from console.widgets.columns import Column
 from console.widgets.verdict import Explanation
 
@@ -40,7 +40,7 @@ class FindingsScreen(ListScreen[str], NodeKeys):
         return (
             STALE if self.session.diagnosis.held("node") else MARKS[finding.severity],
             Cell(finding.code, MARKS[finding.severity].role),
-            Cell(self.desk.with_short_nodes(finding.summary), "text" if finding.alarming else "muted"),
+            Cell(self.screen_context.with_short_nodes(finding.summary), "text" if finding.alarming else "muted"),
             Cell(number(len(finding.nodes) or None, "")),
             Cell(number(len(finding.starved) or None, "")),
             Cell(age(self.session.now() - finding.since) if finding.since else "", "muted"),
@@ -91,4 +91,4 @@ class FindingsScreen(ListScreen[str], NodeKeys):
         return target_of(self.session, self.finding())
 
     def open(self, key: str) -> None:
-        self.app.push_screen(FindingPage(self.desk, self._findings[key]))
+        self.app.push_screen(FindingPage(self.screen_context, self._findings[key]))

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from console.model.findings import WORST_FIRST, Status
 from console.model.nodes import Node
-from console.report.shared.charts import gauge
-from console.report.shared.marks import MARKS, STALE, Cell, number
 from console.screens.base import Hints
 from console.screens.filtering import filter_key
 from console.screens.listing import ListScreen
-from console.text import count, listing
+from console.text.phrases import count, listing
+from console.views.charts import gauge
+from console.views.marks import MARKS, STALE, Cell, number
 from console.widgets.columns import Column
 from console.widgets.screen_context import ScreenContext
 from console.widgets.verdict import Explanation
@@ -63,16 +63,16 @@ class GroupsScreen(ListScreen[Key]):
         ("MOSTLY", "The most common cause among them."),
     )
 
-    def __init__(self, desk: ScreenContext, show_nodes: Callable[[str], None]) -> None:
+    def __init__(self, screen_context: ScreenContext, show_nodes: Callable[[str], None]) -> None:
         """`show_nodes` is given a filter for the chosen group."""
-        super().__init__(desk)
+        super().__init__(screen_context)
         self._show_nodes = show_nodes
         self._groups: dict[Key, Group] = {}
         self._fleet = Group()
         self._traits: dict[str, tuple[Node, tuple[str, ...]]] = {}
 
     def version(self) -> object:
-        return self.session.revision if self.desk.live is None else self.session.now() // 2
+        return self.session.revision if self.screen_context.live is None else self.session.now() // 2
 
     def _likes(self) -> Counter[tuple[tuple[str, ...], Status, str]]:
         """How many nodes have the same traits, and the same worst row."""

@@ -9,10 +9,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Static
 
-from console.report.shared.marks import MARKS, Cell
 from console.screens.base import ConsoleScreen
 from console.screens.dialogs import Dialog, frame
 from console.screens.pages import Scroll
+from console.views.marks import MARKS, Cell
 
 _MEANINGS = {
     "critical": "Critical: devices are gone, or something is blocked.",
@@ -38,7 +38,7 @@ class HelpDialog(Dialog[None]):
 
     def __init__(self, screen: ConsoleScreen) -> None:
         super().__init__()
-        self._desk, self._guide, self._tab = screen.desk, screen.GUIDE, screen.TAB
+        self._desk, self._guide, self._tab = screen.screen_context, screen.GUIDE, screen.TAB
         self._keys = [(screen.app.get_key_display(each), each.description) for each in described_bindings(screen)]
 
     def _section(self, title: str, rows: Iterable[tuple[Cell, str]]) -> list[RenderableType]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from console.model.findings import Election
-from console.report.shared.charts import gauge
-from console.report.shared.marks import ELECTION_STATUS, MARKS, Cell, number
 from console.screens.base import Hints
 from console.screens.details import FindingPage
 from console.screens.listing import ListScreen
 from console.screens.node_keys import PodKeys, Target
-from console.text import age, roughly
+from console.text.phrases import age, roughly
+from console.views.charts import gauge
+from console.views.marks import ELECTION_STATUS, MARKS, Cell, number
 from console.widgets.columns import Column
 from console.widgets.verdict import Explanation
 
@@ -61,8 +61,8 @@ class LeadersScreen(ListScreen[str], PodKeys):
             ),
             Cell(f"{changes} in {MINUTES}m", "degraded") if changes else Cell("none", "muted"),
             Cell(number(row.restarts)),
-            Cell(row.pod.partition("/")[2] or self.desk.short_node(row.holder.partition("_")[0])),
-            Cell(self.desk.short_node(row.node)),
+            Cell(row.pod.partition("/")[2] or self.screen_context.short_node(row.holder.partition("_")[0])),
+            Cell(self.screen_context.short_node(row.node)),
         )
         return [Cell(cell.text, "muted") for cell in cells] if idle else cells
 
@@ -106,6 +106,6 @@ class LeadersScreen(ListScreen[str], PodKeys):
 
     def open(self, key: str) -> None:
         if finding := self._elections[key].finding:
-            self.app.push_screen(FindingPage(self.desk, finding))
+            self.app.push_screen(FindingPage(self.screen_context, finding))
         else:
             self.action_describe()

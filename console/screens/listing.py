@@ -9,9 +9,9 @@ from textual.widget import Widget
 
 from console.model.findings import Finding
 from console.model.nodes import Node
-from console.report.shared.marks import Cell
 from console.screens.base import Hints
 from console.screens.filtering import FilteredScreen
+from console.views.marks import Cell
 from console.widgets.columns import Column
 from console.widgets.screen_context import ScreenContext
 from console.widgets.table import Table
@@ -30,10 +30,10 @@ class ListScreen(FilteredScreen, Generic[K]):
         Binding("i", "invert", "Turn the sort around"),
     ]
 
-    def __init__(self, desk: ScreenContext) -> None:
-        super().__init__(desk)
-        self.table = Table[K](desk, self.COLUMNS, self.cells)
-        self.verdict = VerdictBox(desk, self._explanation)
+    def __init__(self, screen_context: ScreenContext) -> None:
+        super().__init__(screen_context)
+        self.table = Table[K](screen_context, self.COLUMNS, self.cells)
+        self.verdict = VerdictBox(screen_context, self._explanation)
         self._faults_only = False
         self._arranged_for: object = None
 
@@ -139,7 +139,7 @@ class ListScreen(FilteredScreen, Generic[K]):
 
     def on_input_submitted(self) -> None:
         if self._finds_jobs():
-            self.desk.search = self._filter.value
+            self.screen_context.search = self._filter.value
             if not self.table.keys:
                 self.filter_by("")
                 self.app.call_later(self.app.run_action, "show('workloads')")
@@ -150,7 +150,7 @@ class ListScreen(FilteredScreen, Generic[K]):
         return bool(wanted) and self.TAB not in ("", "Workloads") and any(map(wanted.finds, names))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "mark" or self.desk.replay is None  # in a replay, space plays and pauses
+        return action != "mark" or self.screen_context.replay is None  # in a replay, space plays and pauses
 
     def action_mark(self) -> None:
         if (key := self.table.selected) is not None:
@@ -175,7 +175,7 @@ class ListScreen(FilteredScreen, Generic[K]):
     def action_back(self) -> None:
         if self._filter.display or self._faults_only:
             self._leave_filter()
-            self._faults_only, self.desk.search = False, ""
+            self._faults_only, self.screen_context.search = False, ""
         elif self.table.marks:
             self.table.marks.clear()
         else:

@@ -14,11 +14,11 @@ from console.model.verbs import Verb
 from console.model.workloads import Pod
 from console.planning.plan import DrainOptions, Plan, Request
 from console.profiles import profile_named
-from console.report.details.describe import describe_node, describe_pod
 from console.screens.base import ConsoleScreen, Hints
 from console.screens.pages import LogPage, TextPage
 from console.screens.plan import PlanDialog
-from console.text import listing
+from console.text.phrases import listing
+from console.views.details.describe import describe_node, describe_pod
 from console.widgets.screen_context import ScreenContext, Work
 
 _BELOW_THE_PLUGIN = (codes.DRIVER_STACK_DOWN, codes.HARDWARE_FAULT)
@@ -73,7 +73,9 @@ class PodKeys(ConsoleScreen):
         target = self._chosen()
         if pod := self.session.state.get(Pod, target.pod):
             profile = profile_named(self.session.profiles, target.profile)
-            self.app.push_screen(LogPage(self.desk, pod, profile, previous=previous, container=target.container))
+            self.app.push_screen(
+                LogPage(self.screen_context, pod, profile, previous=previous, container=target.container)
+            )
         else:
             self.say("There is no pod here whose log could be read.")
 
@@ -84,23 +86,25 @@ class PodKeys(ConsoleScreen):
                 for each in things
                 for line in (describe_pod(each) if isinstance(each, Pod) else describe_node(each))
             ]
-            self.app.push_screen(TextPage(self.desk, listing([each.key for each in things]), lines))
+            self.app.push_screen(TextPage(self.screen_context, listing([each.key for each in things]), lines))
 
     def action_yaml(self) -> None:
-        if self.desk.live is None:
+        if self.screen_context.live is None:
             self.say("Whole objects are not kept in a recording or a dump. d describes what is.")
         elif things := self._things():
             self.run_worker(self._show_yaml(things))
 
     async def _show_yaml(self, things: list[Node | Pod]) -> None:
-        assert self.desk.live
+        assert self.screen_context.live
         try:
-            text = "---\n".join([await self.desk.live.yaml_of(thing) for thing in things])
+            text = "---\n".join([await self.screen_context.live.yaml_of(thing) for thing in things])
         except ConsoleError as error:
             self.say(str(error))
             return
         if self.is_current:
-            self.app.push_screen(TextPage(self.desk, listing([thing.key for thing in things]), text.splitlines()))
+            self.app.push_screen(
+                TextPage(self.screen_context, listing([thing.key for thing in things]), text.splitlines())
+            )
 
 
 class NodeKeys(PodKeys):
@@ -112,7 +116,7 @@ class NodeKeys(PodKeys):
 
     def node_hints(self) -> Hints:
         """Only the keys that have something to work on, and no restart for a fault that is not the plugin's."""
-        if not self.desk.can_write:
+        if not self.screen_context.can_write:
             return self.log_hint()
         finding, target, diagnosis = self.finding(), self.target(), self.session.diagnosis
         nodes = [node for name in target.nodes if (node := self.session.state.get(Node, name))]
@@ -132,7 +136,7 @@ class NodeKeys(PodKeys):
         return [*((ACTIONS[verb].key, verb) for verb, applies in offered.items() if applies), *self.log_hint()]
 
     def action_journal(self) -> None:
-        if self.desk.live is None:
+        if self.screen_context.live is None:
             self.say("A node's own logs are not kept in a recording or a dump.")
         elif nodes := self._chosen().nodes:
             self.run_worker(self._show_journal(nodes[0]))
@@ -140,24 +144,24 @@ class NodeKeys(PodKeys):
             self.say("There is no node here whose logs could be read.")
 
     async def _show_journal(self, node: str) -> None:
-        assert self.desk.live
-        lines = await self.desk.live.logs_of_node(node)
+        assert self.screen_context.live
+        lines = await self.screen_context.live.logs_of_node(node)
         if self.is_current:
-            self.app.push_screen(TextPage(self.desk, node, lines))
+            self.app.push_screen(TextPage(self.screen_context, node, lines))
 
     def action_hint(self) -> None:
         self.say("r does nothing here, because it drains in k9s. R restarts the plugin, and D drains.")
 
     def action_act(self, verb: Verb) -> None:
-        desk, request = self.desk, self._request(verb)
+        screen_context, request = self.screen_context, self._request(verb)
         if obstacle := self._obstacle(request):
             self.say(obstacle)
         elif verb == "probe" and (probed := self._stop_probes(request.nodes)):
             self.say(f"The probe on {listing(probed)} is stopped, and its pod is being removed.")
         else:
             self.app.push_screen(
-                PlanDialog(desk, request),
-                lambda plan: _start(desk, plan) if plan else self.say("Cancelled. Nothing was changed."),
+                PlanDialog(screen_context, request),
+                lambda plan: _start(screen_context, plan) if plan else self.say("Cancelled. Nothing was changed."),
             )
 
     def _request(self, verb: Verb) -> Request:
@@ -172,15 +176,19 @@ class NodeKeys(PodKeys):
         )
 
     def _obstacle(self, request: Request) -> str:
-        desk, action = self.desk, ACTIONS[request.verb]
-        if not desk.can_write:
-            return "This session is read-only." if desk.live else "Nothing can be changed from a recording or a dump."
+        screen_context, action = self.screen_context, ACTIONS[request.verb]
+        if not screen_context.can_write:
+            return (
+                "This session is read-only."
+                if screen_context.live
+                else "Nothing can be changed from a recording or a dump."
+            )
         if action.aims_at == "pods" and not request.pods:
             hint = "P finds the holder of an unhealthy device, and screen 6 lists all pods."
             return f"There is no pod here to evict. {hint}"
         if not request.nodes:
             return "There is no node here to act on."
-        running = [work.plan.request for work in desk.running]
+        running = [work.plan.request for work in screen_context.running]
         busy = {node for each in running if not ACTIONS[each.verb].only_looks for node in each.nodes}
         if not action.only_looks and (clash := sorted(busy.intersection(request.nodes))):
             return f"An action is still running on {listing(clash)}. x cancels it."
@@ -188,7 +196,7 @@ class NodeKeys(PodKeys):
 
     def _stop_probes(self, nodes: tuple[str, ...]) -> tuple[str, ...]:
         """Only if all of them have one. Otherwise the key is meant for the others."""
-        executor = self.desk.live.executor if self.desk.live else None
+        executor = self.screen_context.live.executor if self.screen_context.live else None
         if executor is None or not all(node in executor.probes for node in nodes):
             return ()
         for node in nodes:
@@ -196,23 +204,23 @@ class NodeKeys(PodKeys):
         return nodes
 
 
-def _start(desk: ScreenContext, plan: Plan) -> None:
-    live = desk.live
+def _start(screen_context: ScreenContext, plan: Plan) -> None:
+    live = screen_context.live
     assert live
     assert live.executor
     executor, work = live.executor, Work(plan)
 
     async def ask_again(changed: Plan) -> bool:
-        return await desk.ask(lambda: PlanDialog(desk, changed.request, changed)) is not None
+        return await screen_context.ask(lambda: PlanDialog(screen_context, changed.request, changed)) is not None
 
     async def carry_out() -> None:
         try:
             await executor.carry_out(plan, ask_again, work.step)
         except Exception:
-            desk.work.remove(work)  # the session reports it, and it must not be shown as verified
+            screen_context.work.remove(work)  # the session reports it, and it must not be shown as verified
             raise
         finally:
             work.ended = live.now()
 
-    desk.work.append(work)
+    screen_context.work.append(work)
     work.task = live.spawn(carry_out())

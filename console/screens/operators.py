@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from console.model.findings import Component
-from console.report.shared.blind_spots import blind_spots, loading
-from console.report.shared.marks import MARKS, STALE, Cell
 from console.screens.base import Hints
 from console.screens.details import FindingPage, target_of
 from console.screens.listing import ListScreen
 from console.screens.node_keys import PodKeys, Target
+from console.views.blind_spots import blind_spots, loading
+from console.views.marks import MARKS, STALE, Cell
 from console.widgets.columns import Column
 from console.widgets.verdict import Explanation
 
@@ -33,7 +33,7 @@ class OperatorsScreen(ListScreen[str], PodKeys):
     _surveyed = 0.0
 
     def on_screen_resume(self) -> None:
-        if (live := self.desk.live) and live.now() > self._surveyed + SURVEY_EVERY:
+        if (live := self.screen_context.live) and live.now() > self._surveyed + SURVEY_EVERY:
             self._surveyed = live.now()
             live.spawn(live.streams.survey())
 
@@ -73,4 +73,4 @@ class OperatorsScreen(ListScreen[str], PodKeys):
 
     def open(self, key: str) -> None:
         if finding := self._components[key].finding:
-            self.app.push_screen(FindingPage(self.desk, finding))
+            self.app.push_screen(FindingPage(self.screen_context, finding))

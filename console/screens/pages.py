@@ -18,11 +18,12 @@ from console.model.inspections import LogExcerpt, LogHeading
 from console.model.workloads import Pod
 from console.pacing import Pace
 from console.profiles import Profile, family_of
-from console.report.shared.marks import Cell
 from console.screens.base import ConsoleScreen, Hints
 from console.screens.filtering import FilteredScreen, Query
-from console.text import count, scrub
-from console.theme import Role
+from console.text.credentials import scrub
+from console.text.phrases import count
+from console.views.marks import Cell
+from console.views.theme import Role
 from console.widgets.screen_context import ScreenContext
 
 MOST_LOG_LINES = 5000
@@ -43,8 +44,8 @@ class LogLines(RichLog):
 
 
 class Page(ConsoleScreen):
-    def __init__(self, desk: ScreenContext) -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext) -> None:
+        super().__init__(screen_context)
         self._text = Static(markup=False)
         self._drawn_for: object = None
 
@@ -56,7 +57,12 @@ class Page(ConsoleScreen):
 
     def redraw(self) -> None:
         # A page is laid out whole, so once a second is as often as it is worth.
-        state = int(self.session.now()), self.size, self.desk.palette, self.desk.replay and self.session.revision
+        state = (
+            int(self.session.now()),
+            self.size,
+            self.screen_context.palette,
+            self.screen_context.replay and self.session.revision,
+        )
         if state != self._drawn_for:
             self._drawn_for = state
             self._text.update(self.content())
@@ -66,9 +72,12 @@ class Page(ConsoleScreen):
 class TextPage(Page, FilteredScreen):
     AUTO_FOCUS = "Scroll"
 
-    def __init__(self, desk: ScreenContext, title: str, lines: Iterable[str]) -> None:
-        super().__init__(desk)
-        self._title, self._lines = desk.text(Cell(title, "accent"), bold=True), list(map(desk.text, lines))
+    def __init__(self, screen_context: ScreenContext, title: str, lines: Iterable[str]) -> None:
+        super().__init__(screen_context)
+        self._title, self._lines = (
+            screen_context.text(Cell(title, "accent"), bold=True),
+            list(map(screen_context.text, lines)),
+        )
 
     def body(self) -> Iterable[Widget]:
         return [self._filter, *super().body()]
@@ -83,17 +92,19 @@ class TextPage(Page, FilteredScreen):
         if not (wanted := self.wanted):
             return Group(self._title, *self._lines)
         found = [_highlighted(line, wanted) for line in self._lines if wanted.finds(line.plain)]
-        return Group(self._title, _tally(self.desk, len(found), len(self._lines)), *found)
+        return Group(self._title, _tally(self.screen_context, len(found), len(self._lines)), *found)
 
 
 class LogPage(FilteredScreen):
     AUTO_FOCUS = "LogLines"
     GUIDE = (("!", "A line that the plugin's profile knows, with its meaning below it."),)
 
-    def __init__(self, desk: ScreenContext, pod: Pod, profile: Profile, *, previous: bool, container: str = "") -> None:
-        super().__init__(desk)
+    def __init__(
+        self, screen_context: ScreenContext, pod: Pod, profile: Profile, *, previous: bool, container: str
+    ) -> None:
+        super().__init__(screen_context)
         self._pod, self._previous, self._container = pod, previous, container
-        profiles = desk.session.profiles
+        profiles = screen_context.session.profiles
         self._family = family_of(profiles, profile.primary, profile) if profile.name else profiles
         self._lines = LogLines(max_lines=MOST_LOG_LINES, wrap=True, min_width=40, auto_scroll=False)
         self._log = deque[Cell](maxlen=MOST_LOG_LINES)
@@ -111,13 +122,13 @@ class LogPage(FilteredScreen):
         self._lines.clear()
         if wanted:
             lines = [line.text for line in self._log if line.role == "text"]
-            self._lines.write(_tally(self.desk, sum(map(wanted.finds, lines)), len(lines)))
+            self._lines.write(_tally(self.screen_context, sum(map(wanted.finds, lines)), len(lines)))
         self._undrawn = self._log.copy()
         self._draw_soon()
 
     def on_mount(self) -> None:
         self._lines.anchor()  # it follows the end until the user scrolls away
-        live, pod = self.desk.live, self._pod
+        live, pod = self.screen_context.live, self._pod
         if live:
             if self._previous:
                 self._write(f"── the previous run of {pod.key} ──", "accent")
@@ -160,10 +171,10 @@ class LogPage(FilteredScreen):
             # Headings and errors stay, since they say whose lines these are.
             if line.role != "text" or wanted.finds(line.text):
                 sign = sign_of(line.text, self._family)
-                text = self.desk.text(Cell(f"! {line.text}", "degraded") if sign else line)
+                text = self.screen_context.text(Cell(f"! {line.text}", "degraded") if sign else line)
                 self._lines.write(_highlighted(text, wanted))
                 if sign:
-                    self._lines.write(self.desk.text(Cell(f"  {sign.meaning}", "muted")))
+                    self._lines.write(self.screen_context.text(Cell(f"  {sign.meaning}", "muted")))
             if pace.due:
                 await pace.pause()
                 wanted = self.wanted  # more may have been typed
@@ -177,5 +188,5 @@ def _highlighted(line: Text, wanted: Query) -> Text:
     return line
 
 
-def _tally(desk: ScreenContext, found: int, lines: int) -> Text:
-    return desk.text(Cell(f"Found in {found:,} of {count(lines, 'line')}. esc shows them all.", "muted"))
+def _tally(screen_context: ScreenContext, found: int, lines: int) -> Text:
+    return screen_context.text(Cell(f"Found in {found:,} of {count(lines, 'line')}. esc shows them all.", "muted"))

@@ -13,11 +13,11 @@ from textual.widgets import Button, Input, Static
 from console.actions.table import ACTIONS
 from console.errors import ConsoleError
 from console.planning.plan import LONGEST_REASON, Plan, Request
-from console.report.details.finding import hanging
-from console.report.shared.marks import Cell
 from console.screens.dialogs import BUTTON_KEYS, Decision, frame
-from console.text import clean, listing
-from console.theme import Role
+from console.text.phrases import clean, listing
+from console.views.details.finding import hanging
+from console.views.marks import Cell
+from console.views.theme import Role
 from console.widgets.screen_context import ScreenContext
 
 MOST_LINES = 100
@@ -40,14 +40,14 @@ class PlanDialog(Decision[Plan | None]):
         *BUTTON_KEYS,
     ]
 
-    def __init__(self, desk: ScreenContext, request: Request, changed: Plan | None = None) -> None:
+    def __init__(self, screen_context: ScreenContext, request: Request, changed: Plan | None = None) -> None:
         """`changed` is a plan that no longer matches the one that had a yes."""
         super().__init__()
-        self._desk, self._request, self._changed = desk, request, changed
+        self._desk, self._request, self._changed = screen_context, request, changed
         self.plan: Plan | None = None
         self._text = Static(markup=False)
         self._scroll = VerticalScroll(self._text, can_focus=False)
-        self._typed = Input(placeholder=clean(f"type {desk.session.context} to go ahead"), compact=True)
+        self._typed = Input(placeholder=clean(f"type {screen_context.session.context} to go ahead"), compact=True)
         self._reason = Input(placeholder="w: say why, for whoever comes next", max_length=LONGEST_REASON, compact=True)
         self._reason.display = ACTIONS[request.verb].cordons and not changed
         self._confirm = Button(request.verb.capitalize(), id="confirm", compact=True, disabled=True)

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from console.model.observations import ActionStep, FindingChange, Moment
-from console.report.shared.marks import Cell
-from console.report.shared.moments import Line, is_landmark, line_of
 from console.screens.base import Hints
 from console.screens.details import FindingPage
 from console.screens.listing import ListScreen
 from console.screens.pages import TextPage
-from console.text import moment, timestamp
+from console.text.phrases import moment, timestamp
+from console.views.marks import Cell
+from console.views.moments import Line, is_landmark, line_of
 from console.widgets.columns import Column
 from console.widgets.names import cut_front
 from console.widgets.screen_context import ScreenContext
@@ -37,8 +37,8 @@ class TimelineScreen(ListScreen[int]):
         ("faults", "Here, f leaves only findings, actions and notes."),
     )
 
-    def __init__(self, desk: ScreenContext) -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext) -> None:
+        super().__init__(screen_context)
         self._moments: dict[int, tuple[Moment, Line]] = {}
 
     def version(self) -> object:
@@ -63,13 +63,13 @@ class TimelineScreen(ListScreen[int]):
 
     def _place(self, nodes: str) -> str:
         """What happened needs the room more."""
-        nodes = re.sub(r" and ([\d,]+) more$", r" +\1", self.desk.with_short_nodes(nodes))
+        nodes = re.sub(r" and ([\d,]+) more$", r" +\1", self.screen_context.with_short_nodes(nodes))
         return nodes if len(nodes) <= WIDEST_NODE else cut_front(nodes, WIDEST_NODE)
 
     def _shortened(self, text: str) -> str:
         first, space, rest = text.partition(" ")
-        first = self.desk.short_resource(first) if first in self.session.diagnosis.totals else first
-        return self.desk.with_short_nodes(first + space + rest)
+        first = self.screen_context.short_resource(first) if first in self.session.diagnosis.totals else first
+        return self.screen_context.with_short_nodes(first + space + rest)
 
     def amounts(self, key: int) -> Mapping[str, float]:
         return {"TIME": self._moments[key][1].at}
@@ -88,7 +88,7 @@ class TimelineScreen(ListScreen[int]):
         each, line = self._moments[key]
         source = " (reconstructed)" if line.reconstructed else ""
         has_more = isinstance(each.story, FindingChange) or (isinstance(each.story, ActionStep) and each.story.lines)
-        more = "what was kept" if has_more else "go there" if self.desk.replay else ""
+        more = "what was kept" if has_more else "go there" if self.screen_context.replay else ""
         return Explanation(f"{timestamp(line.at)}{source} {line.node}".strip(), line.text, more=more)
 
     def nothing(self) -> str:
@@ -99,10 +99,10 @@ class TimelineScreen(ListScreen[int]):
 
     def open(self, key: int) -> None:
         each, line = self._moments[key]
-        if replay := self.desk.replay:
+        if replay := self.screen_context.replay:
             replay.playing = False
             replay.seek(each.at)
         if isinstance(each.story, FindingChange):
-            self.app.push_screen(FindingPage(self.desk, each.story.finding, as_shown=True))
+            self.app.push_screen(FindingPage(self.screen_context, each.story.finding, as_shown=True))
         elif isinstance(each.story, ActionStep) and each.story.lines:
-            self.app.push_screen(TextPage(self.desk, line.text, each.story.lines))
+            self.app.push_screen(TextPage(self.screen_context, line.text, each.story.lines))

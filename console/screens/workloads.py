@@ -8,14 +8,14 @@ from textual.binding import Binding, BindingType
 from console.diagnosis.health.jobs import tally_of
 from console.diagnosis.health.pods import health_of
 from console.model.workloads import JobKey, Pod
-from console.report.details.pod import Reasons, Why, rank
-from console.report.shared.marks import MARKS, STALE, Cell, number
 from console.screens.base import Hints
 from console.screens.details import FindingPage, NodePage
 from console.screens.listing import K, ListScreen
 from console.screens.node_keys import NodeKeys, Target
-from console.text import age
-from console.theme import Role
+from console.text.phrases import age
+from console.views.details.pod import Reasons, Why, rank
+from console.views.marks import MARKS, STALE, Cell, number
+from console.views.theme import Role
 from console.widgets.columns import Column
 from console.widgets.screen_context import ScreenContext
 from console.widgets.verdict import Explanation
@@ -32,7 +32,7 @@ class _Explained(ListScreen[K], Generic[K]):
     def version(self) -> object:
         # Every row's reason is worked out again, so a large list is arranged less often.
         pause = 1 + len(self.table.keys) // 1000
-        return self.session.revision if self.desk.replay else self.session.now() // pause
+        return self.session.revision if self.screen_context.replay else self.session.now() // pause
 
     def why(self, key: K) -> Why:
         return self._whys.get(key, _GONE)
@@ -76,9 +76,9 @@ class WorkloadsScreen(_Explained[JobKey]):
     )
 
     def on_screen_resume(self) -> None:
-        if self.desk.search:
-            self.filter_by(self.desk.search)
-            self.desk.search = ""
+        if self.screen_context.search:
+            self.filter_by(self.screen_context.search)
+            self.screen_context.search = ""
 
     def keys(self) -> list[JobKey]:
         reasons = Reasons(self.session)
@@ -91,7 +91,11 @@ class WorkloadsScreen(_Explained[JobKey]):
     def cells(self, key: JobKey) -> Sequence[Cell]:
         pod, amounts = self._first_pod(key), self.amounts(key)
         job = pod.job if pod else None
-        team = dict(job.labels).get(self.desk.team_label, "") if job else "?" * bool(self.desk.team_label)
+        team = (
+            dict(job.labels).get(self.screen_context.team_label, "")
+            if job
+            else "?" * bool(self.screen_context.team_label)
+        )
         return (
             self.mark(key),
             Cell(key.namespace),
@@ -136,7 +140,7 @@ class WorkloadsScreen(_Explained[JobKey]):
         return [("enter", "pods"), *super().hints()]
 
     def open(self, key: JobKey) -> None:
-        self.app.push_screen(PodsScreen(self.desk, key))
+        self.app.push_screen(PodsScreen(self.screen_context, key))
 
 
 class PodsScreen(_Explained[str], NodeKeys):
@@ -153,8 +157,8 @@ class PodsScreen(_Explained[str], NodeKeys):
         Binding("space", "mark", "Mark the pod; E then evicts all the marked ones"),
     ]
 
-    def __init__(self, desk: ScreenContext, job: JobKey) -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext, job: JobKey) -> None:
+        super().__init__(screen_context)
         self._job = job
 
     def keys(self) -> list[str]:
@@ -172,7 +176,7 @@ class PodsScreen(_Explained[str], NodeKeys):
             self.mark(key),
             Cell(pod.name),
             Cell(health_of(pod).standing),
-            Cell(self.desk.short_node(pod.node)),
+            Cell(self.screen_context.short_node(pod.node)),
             devices,
             Cell(age(amounts["AGE"]), "muted"),
             self.reason(key),
@@ -197,7 +201,9 @@ class PodsScreen(_Explained[str], NodeKeys):
 
     def hints(self) -> Hints:
         placed = bool(self.target().nodes)
-        on_node = [("enter", "node"), *[("E", "evict")] * self.desk.can_write, ("l", "logs")] if placed else []
+        on_node = (
+            [("enter", "node"), *[("E", "evict")] * self.screen_context.can_write, ("l", "logs")] if placed else []
+        )
         return [("esc", "back"), *on_node, ("d", "describe"), *super().hints()]
 
     def target(self) -> Target:
@@ -210,6 +216,6 @@ class PodsScreen(_Explained[str], NodeKeys):
     def open(self, key: str) -> None:
         pod, finding = self._pod(key), self.why(key).finding
         if pod.node:
-            self.app.push_screen(NodePage(self.desk, pod.node, next(iter(pod.requests or ()), "")))
+            self.app.push_screen(NodePage(self.screen_context, pod.node, next(iter(pod.requests or ()), "")))
         elif finding:
-            self.app.push_screen(FindingPage(self.desk, finding))
+            self.app.push_screen(FindingPage(self.screen_context, finding))

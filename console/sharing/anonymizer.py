@@ -20,7 +20,7 @@ from console.sharing.aliases import made_up, numbered
 from console.sharing.fields import Role, Walk
 from console.sharing.names import LONG_NUMBER, Names, beginnings
 from console.sharing.vocabulary import Vocabulary, split, words_of
-from console.text import scrub
+from console.text.credentials import scrub
 
 _NOT_ONE_NAME: tuple[Role, ...] = ("text", "key", "version", "product", "image", "device", "provider")
 # The timeline, findings and plans quote a cordon's reason. Nothing marks its end, so the rest of the text goes with it.

@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 from console.errors import ConsoleError
 from console.model.observations import ActionStep, Change, FindingChange, Gap, Story
+from console.modes.replay import Playhead
 from console.profiles import Profiles
 from console.recording.format import End, Entry, Keyframe, Snapshot
 from console.recording.job_output import without_quoted_job_output
 from console.recording.reader import Recording
 from console.recording.writer import CHUNK
-from console.replay import Playhead
-from console.text import timestamp
-from console.times import dated
+from console.text.phrases import timestamp
+from console.text.time_of_day import dated
 
 _CUT_HERE = "The recording was cut here. Findings and actions at this moment began earlier"
 

@@ -4,13 +4,13 @@ from collections import Counter, deque
 from itertools import chain
 from pathlib import Path
 
+from console.modes.replay import Playhead
 from console.profiles import Profiles
 from console.recording.reader import Recording
-from console.replay import Playhead
 from console.sharing.anonymizer import Anonymizer
 from console.sharing.cut import Cut
 from console.sharing.output import draft_of, write_recording
-from console.text import listing, timestamp
+from console.text.phrases import listing, timestamp
 
 MOST_NAMES = 20
 _NO_PROMISE = (

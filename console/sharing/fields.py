@@ -52,7 +52,7 @@ Role = Literal[
 
 _BY_FIELD: dict[Role, str] = {
     "reason": "why",
-    "node": "node nodes nominated hardware_node rebooting",
+    "node": "node nodes nominated witness rebooting",
     "namespace": "namespace",
     "name": "workload queue config_maps",
     "quoted-name": "pool",

@@ -3,15 +3,14 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from console.compat import keep_old_names
-from console.diagnosis.devices.plugins import plugin_of
+from console.diagnosis.devices.facts.plugins import plugin_of
 from console.diagnosis.elections.lost_election import ELECTION_LINE
 from console.diagnosis.health.containers import keeps_crashing, main_container
 from console.diagnosis.health.log_lines import may_explain, message_of
 from console.model.inspections import ContainerLog, LogExcerpt, PodWarning
 from console.model.workloads import Pod
 from console.profiles import NO_PROFILE, Profile, Profiles
-from console.text import scrub
+from console.text.credentials import scrub
 
 TAIL = 1000
 LONGEST_LINE = 1000
@@ -91,6 +90,3 @@ def _telling(log: Sequence[str], vendors: Sequence[Profile]) -> tuple[str, ...]:
     errors = [index for index in latest if ELECTION_LINE.search(lines[index]) or may_explain(lines[index])]
     kept = {*began[-1:], *signs[-MOST_SIGNS:], *errors[-MOST_ERRORS:], *range(len(lines))[-3:]}
     return tuple(lines[index] for index in sorted(kept))
-
-
-keep_old_names(__name__)

@@ -39,11 +39,13 @@ def _of_lock(state: State, new: LockObject) -> Iterator[Change]:
     if lock := new.lock:
         before = state.locks.get(new.title)
         if before and before.lock and before.lock.holder != lock.holder:
-            yield Change(f"{new.title} {f'was taken by {lock.holder}' if lock.holder else 'was released'}")
+            yield Change(
+                f"{new.title} {f'was taken by {lock.holder}' if lock.holder else 'was released'}", about=new.title
+            )
     elif isinstance(new, ConfigMap) and state.plugin_config_maps[new.key]:
         known = state.get(ConfigMap, new.key)
         if known and known.changed != new.changed:
-            yield Change(f"ConfigMap {new.key}, which a plugin reads, was changed")
+            yield Change(f"ConfigMap {new.key}, which a plugin reads, was changed", about=f"ConfigMap {new.key}")
 
 
 def _of_removal(state: State, gone: Gone) -> Iterator[Change]:
@@ -66,11 +68,11 @@ def _of_rollout(state: State, new: DaemonSet | Revisions) -> Iterator[Change]:
         return
     if isinstance(new, DaemonSet):
         if rollout := seen_rollout(0, old, new, state.rollouts.get(new.key)):
-            yield Change(rollout.text)
+            yield Change(rollout.text, about=f"DaemonSet {new.key}")
     elif (rollout := last_rollout(old, new)) and new.key not in state.rollouts:
         known = state.get(Revisions, new.key)
         if known is None or known.revisions != new.revisions:
-            yield Change(rollout.text, happened=rollout.at)
+            yield Change(rollout.text, happened=rollout.at, about=f"DaemonSet {new.key}")
 
 
 def _of_node(state: State, old: Node, new: Node) -> Iterator[Change]:
@@ -105,4 +107,4 @@ def _of_event(state: State, event: Event) -> Iterator[Change]:
     elif (event.reason, event.component) == ("Rebooted", "kubelet") and not state.sources.covers("events"):
         yield Change(REBOOTED, event.about.removeprefix("Node "), event.at)
     elif event.reason == "LeaderElection" and not state.sources.covers("leader-events"):
-        yield Change(f"{event.about}: {event.message}", happened=event.at)
+        yield Change(f"{event.about}: {event.message}", happened=event.at, about=event.about)

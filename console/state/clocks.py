@@ -6,7 +6,7 @@ from console.model.nodes import Event, Node, NodeClock
 from console.model.observations import Observation, Trouble
 from console.model.workloads import Pod
 from console.state.cluster import State
-from console.text import roughly
+from console.text.phrases import roughly
 
 TOLERANCE = 10
 

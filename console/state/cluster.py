@@ -67,7 +67,7 @@ class State(NodeMemory):
     The same observations always give the same state, and `apply` names every scope whose diagnosis they can change.
     """
 
-    def __init__(self, profiles: Profiles = ()) -> None:
+    def __init__(self, profiles: Profiles) -> None:
         """`profiles` say which pods and DaemonSets are links of a driver stack."""
         super().__init__()
         self._profiles = profiles

@@ -7,7 +7,7 @@ from console.model.findings import RecentChange
 from console.model.nodes import Node
 from console.model.workloads import DaemonSet, Images, Revision, Revisions
 from console.state.traits import Trait
-from console.text import listing
+from console.text.phrases import listing
 
 REBOOTED = "rebooted"
 RESTART_TRIED_WITHIN = 3600

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 from rich.text import Text
 
-from console.report.shared.blind_spots import blind_spots, loading, progress, stale_sources
-from console.report.shared.marks import MARKS, Cell
-from console.text import age, clock, listing
+from console.text.phrases import age, clock, listing
+from console.views.blind_spots import blind_spots, loading, progress, stale_sources
+from console.views.marks import MARKS, Cell
 from console.widgets.readout import Clickable, Readout
 from console.widgets.screen_context import ScreenContext, Work
 
@@ -20,19 +20,22 @@ LINGER = 30
 
 class StatusLine(Readout):
     def lines(self) -> list[Text]:
-        desk, session = self.desk, self.desk.session
-        right = Text("  ").join(desk.text(cell) for cell in self._facts())
-        name = desk.text(session.context, bold=True)
+        screen_context, session = self.screen_context, self.screen_context.session
+        right = Text("  ").join(screen_context.text(cell) for cell in self._facts())
+        name = screen_context.text(session.context, bold=True)
         badge = (
-            Text() if session.mode == "live" else desk.text(Cell(f" {session.mode.upper()} ", "degraded"), bold=True)
+            Text()
+            if session.mode == "live"
+            else screen_context.text(Cell(f" {session.mode.upper()} ", "degraded"), bold=True)
         )
         badge.stylize("reverse")
         extras = [
-            desk.text(Cell(text, "muted")) for text in (session.selector and f"-l {session.selector}", session.version)
+            screen_context.text(Cell(text, "muted"))
+            for text in (session.selector and f"-l {session.selector}", session.version)
         ]
         room = self.width - right.cell_len - 1
         # The context's name matters most: it says which cluster a key would change.
-        parts = [desk.text(Cell("devconsole", "accent"), bold=True), badge, name, *extras]
+        parts = [screen_context.text(Cell("devconsole", "accent"), bold=True), badge, name, *extras]
         for spare in (parts[-1], parts[0], parts[-2]):
             if Text("  ").join(filter(None, parts)).cell_len > room:
                 parts = [part for part in parts if part is not spare]
@@ -43,13 +46,13 @@ class StatusLine(Readout):
         return [left + Text(" ") + right]
 
     def _facts(self) -> list[Cell]:
-        desk, session = self.desk, self.desk.session
+        screen_context, session = self.screen_context, self.screen_context.session
         now, facts = session.now(), []
         if stale := stale_sources(session):
             facts.append(Cell(f"✖ stale {age(now - min(source.since for source in stale))}", "failed"))
         elif loading(session) or session.diagnosis.backlog > BUSY:
             facts.append(Cell("◌ loading", "unknown"))
-        elif desk.live:
+        elif screen_context.live:
             blind = session.state.sources.get("nodes").state != "live"
             facts.append(Cell("? no data", "unknown") if blind else Cell("● live", "healthy"))
         if recorder := session.recorder:
@@ -57,36 +60,38 @@ class StatusLine(Readout):
             facts.append(
                 Cell("✖ rec", "failed") if recorder.error else Cell(f"● rec {minutes:02}:{seconds:02}", "muted")
             )
-        elif desk.live:
+        elif screen_context.live:
             facts.append(Cell("○ no rec", "muted"))
-        facts.append(Cell("read-write", "degraded") if desk.can_write else Cell("read-only", "muted"))
+        facts.append(Cell("read-write", "degraded") if screen_context.can_write else Cell("read-only", "muted"))
         return [*facts, Cell(clock(now))]
 
 
 class Tabs(Clickable):
-    def __init__(self, desk: ScreenContext, current: str) -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext, current: str) -> None:
+        super().__init__(screen_context)
         self._current = current
 
     def lines(self) -> list[Text]:
-        desk, tabs = self.desk, []
-        severities = Counter(finding.severity for finding in desk.session.diagnosis.findings() if finding.alarming)
+        screen_context, tabs = self.screen_context, []
+        severities = Counter(
+            finding.severity for finding in screen_context.session.diagnosis.findings() if finding.alarming
+        )
         for number, title in enumerate(TABS, 1):
             active = title == self._current
-            label = desk.text(Cell(title, "accent" if active else "text"), bold=active)
+            label = screen_context.text(Cell(title, "accent" if active else "text"), bold=active)
             label.stylize("underline" if active else "")
-            tab = desk.text(Cell(f"{number} ", "muted")) + label
+            tab = screen_context.text(Cell(f"{number} ", "muted")) + label
             for severity, findings in severities.items() if title == "Findings" else ():
-                tab += desk.text(Cell(f" {MARKS[severity].text}{findings}", MARKS[severity].role))
-            if title == "Workloads" and (waiting := _waiting(desk)):
-                tab += desk.text(Cell(f" {waiting:,}", "degraded"))
+                tab += screen_context.text(Cell(f" {MARKS[severity].text}{findings}", MARKS[severity].role))
+            if title == "Workloads" and (waiting := _waiting(screen_context)):
+                tab += screen_context.text(Cell(f" {waiting:,}", "degraded"))
             tabs.append((str(number), tab))
         spare = self.width - sum(tab.cell_len for _, tab in tabs)
         return [self.joined(tabs, max(1, min(3, spare // (len(tabs) - 1))))]
 
 
-def _waiting(desk: ScreenContext) -> int:
-    waiting = desk.session.state.jobs.waiting
+def _waiting(screen_context: ScreenContext) -> int:
+    waiting = screen_context.session.state.jobs.waiting
     return sum(map(waiting.size, waiting.groups()))
 
 
@@ -94,7 +99,7 @@ class Banner(Readout):
     DEFAULT_CLASSES = "wraps"
 
     def lines(self) -> list[Text]:
-        session = self.desk.session
+        session = self.screen_context.session
         cells = [Cell(f"▲ {line}", "degraded") for line in blind_spots(session)]
         if session.recorder and session.recorder.error:
             cells.insert(0, Cell(f"✖ Not recording: {session.recorder.error}. It resumes when it can.", "failed"))
@@ -103,16 +108,18 @@ class Banner(Readout):
             cells.append(Cell(f"▲ {session.troubles[-1]}{others}  esc dismisses", "degraded"))
         if so_far := progress(session):
             cells.append(Cell(f"◌ {so_far}", "unknown"))
-        return [self.desk.text(cell) for cell in cells]
+        return [self.screen_context.text(cell) for cell in cells]
 
 
 class WorkLines(Readout):
     DEFAULT_CLASSES = "wraps"
 
     def lines(self) -> list[Text]:
-        desk, now = self.desk, self.desk.session.now()
-        desk.work[:] = [work for work in desk.work if not work.ended or work.failure or now < work.ended + LINGER]
-        return [self._line(work) for work in desk.work[-2:]]
+        screen_context, now = self.screen_context, self.screen_context.session.now()
+        screen_context.work[:] = [
+            work for work in screen_context.work if not work.ended or work.failure or now < work.ended + LINGER
+        ]
+        return [self._line(work) for work in screen_context.work[-2:]]
 
     def _line(self, work: Work) -> Text:
         nodes, step = work.plan.request.nodes, work.failure or work.latest
@@ -125,21 +132,23 @@ class WorkLines(Readout):
             lead, hint = Cell(f"✔ {work.plan.title} verified{tally}: ", "healthy"), ""
         said = "checking the plan again" if step is None or step.stage == "intent" else step.text
         where = f"{listing(step.nodes, 1)}: " if step and tally and step.stage != "intent" else ""
-        short = self.desk.with_short_nodes
-        return self.desk.text(Cell(short(lead.text), lead.role), short(where + said), Cell(hint, "muted"))
+        short = self.screen_context.with_short_nodes
+        return self.screen_context.text(Cell(short(lead.text), lead.role), short(where + said), Cell(hint, "muted"))
 
 
 class KeyBar(Clickable):
     """Keys that do not fit are left out, from the end. Help always stays."""
 
-    def __init__(self, desk: ScreenContext, hints: Callable[[], Sequence[tuple[str, str]]]) -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext, hints: Callable[[], Sequence[tuple[str, str]]]) -> None:
+        super().__init__(screen_context)
         self._hints = hints
 
     def lines(self) -> list[Text]:
         def hint(key: str, label: str) -> tuple[str, Text]:
             pressed = {"?": "question_mark", "/": "slash", "+": "plus", "esc": "escape"}.get(key, key)
-            return pressed, self.desk.text(Cell(key, "accent"), bold=True) + self.desk.text(f" {label}")
+            return pressed, self.screen_context.text(Cell(key, "accent"), bold=True) + self.screen_context.text(
+                f" {label}"
+            )
 
         hints, last = [hint(*each) for each in self._hints()], hint("?", "help")
         while hints and self.joined([*hints, last], 2).cell_len > self.width:

@@ -8,9 +8,9 @@ from console.widgets.screen_context import ScreenContext
 
 
 class Readout(Static):
-    def __init__(self, desk: ScreenContext) -> None:
+    def __init__(self, screen_context: ScreenContext) -> None:
         super().__init__(markup=False)
-        self.desk = desk
+        self.screen_context = screen_context
         self._shown: list[Text] | None = None
 
     def lines(self) -> list[Text]:
@@ -35,8 +35,8 @@ class Readout(Static):
 class Clickable(Readout):
     """One line, parts of which stand for keys."""
 
-    def __init__(self, desk: ScreenContext) -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext) -> None:
+        super().__init__(screen_context)
         self._keys: list[tuple[int, str]] = []
 
     def joined(self, parts: list[tuple[str, Text]], gap: int) -> Text:

@@ -9,14 +9,14 @@ from rich.text import Text
 from textual.app import App
 from textual.screen import Screen
 
-from console.live import LiveSession
 from console.model.nodes import Node
 from console.model.observations import ActionStep, FindingChange
+from console.modes.live import LiveSession
+from console.modes.replay import ReplaySession
 from console.planning.plan import Plan
-from console.replay import ReplaySession
-from console.report.shared.marks import Cell, styled
 from console.session import Session
-from console.theme import Palette
+from console.views.marks import Cell, styled
+from console.views.theme import Palette
 from console.widgets.names import DOTTED_NAME, NodeNames, short_resource
 
 T = TypeVar("T")

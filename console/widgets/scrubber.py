@@ -4,10 +4,10 @@ from rich.text import Text
 from textual import events
 
 from console.model.observations import ActionStep, FindingChange
-from console.replay import ReplaySession
-from console.report.shared.marks import Cell
-from console.report.shared.moments import is_landmark, line_of
-from console.text import clock
+from console.modes.replay import ReplaySession
+from console.text.phrases import clock
+from console.views.marks import Cell
+from console.views.moments import is_landmark, line_of
 from console.widgets.readout import Readout
 from console.widgets.screen_context import ScreenContext
 
@@ -16,8 +16,8 @@ _TAIL = len(" 00:00:00Z")
 
 
 class Scrubber(Readout):
-    def __init__(self, desk: ScreenContext, replay: ReplaySession) -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext, replay: ReplaySession) -> None:
+        super().__init__(screen_context)
         self._replay = replay
         self._start, self._end = replay.recording.header.started, replay.recording.ended
         self._landmarks = list(filter(is_landmark, replay.timeline))
@@ -39,7 +39,9 @@ class Scrubber(Readout):
         track[head] = Cell("●", "text")
         lead = Cell(f"{'▶' if replay.playing else '‖'} {replay.speed:>3g}x ", "accent")
         return [
-            self.desk.text(lead, Cell(f"{clock(self._start)} ", "muted"), *track, Cell(f" {clock(self._end)}", "muted"))
+            self.screen_context.text(
+                lead, Cell(f"{clock(self._start)} ", "muted"), *track, Cell(f" {clock(self._end)}", "muted")
+            )
         ]
 
     def on_click(self, event: events.Click) -> None:

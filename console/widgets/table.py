@@ -17,8 +17,8 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from console.report.shared.marks import Cell
-from console.text import clean
+from console.text.phrases import clean
+from console.views.marks import Cell
 from console.widgets.columns import Column, fit, fitted
 from console.widgets.screen_context import ScreenContext
 
@@ -60,9 +60,11 @@ class Table(ScrollView, Generic[K], can_focus=True):
             super().__init__()
             self.column = column
 
-    def __init__(self, desk: ScreenContext, columns: Sequence[Column], cells: Callable[[K], Sequence[Cell]]) -> None:
+    def __init__(
+        self, screen_context: ScreenContext, columns: Sequence[Column], cells: Callable[[K], Sequence[Cell]]
+    ) -> None:
         super().__init__()
-        self._desk, self._columns, self._cells = desk, columns, cells
+        self._desk, self._columns, self._cells = screen_context, columns, cells
         self.keys: Sequence[K] = ()
         self.marks: set[K] = set()
         self.sorted_by: tuple[int, bool] | None = None

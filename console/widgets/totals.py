@@ -3,9 +3,9 @@
 from rich.text import Text
 
 from console.model.findings import WORST_FIRST
-from console.report.shared.blind_spots import unread_exporters
-from console.report.shared.charts import Trend, fleet_trends
-from console.report.shared.marks import Cell, number
+from console.views.blind_spots import unread_exporters
+from console.views.charts import Trend, fleet_trends
+from console.views.marks import Cell, number
 from console.widgets.columns import Column, fit, fitted
 from console.widgets.readout import Readout
 from console.widgets.screen_context import ScreenContext
@@ -26,14 +26,14 @@ COLUMNS = (
 
 
 class Totals(Readout):
-    def __init__(self, desk: ScreenContext) -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext) -> None:
+        super().__init__(screen_context)
         self._trends: dict[str, Trend] = {}
         self._trends_for: object = None
         self._trends_at = 0
 
     def lines(self) -> list[Text]:
-        session = self.desk.session
+        session = self.screen_context.session
         totals = session.diagnosis.totals
         if not totals:
             return []
@@ -60,7 +60,7 @@ class Totals(Readout):
         natural = [max(len(row[index].text) for row in rows) for index in range(len(COLUMNS))]
         widths, gap = fit(COLUMNS, natural, self.width)
         lines = [
-            self.desk.text(
+            self.screen_context.text(
                 *(
                     Cell(fitted(cell.text, column, width) + " " * gap, cell.role)
                     for cell, column, width in zip(row, COLUMNS, widths, strict=True)
@@ -73,11 +73,11 @@ class Totals(Readout):
         for line in lines:
             line.rstrip()
         if unread := unread_exporters(session):
-            lines.append(self.desk.text(Cell(unread, "unknown")))
+            lines.append(self.screen_context.text(Cell(unread, "unknown")))
         return lines
 
     def _cells(self, resource: str) -> list[Cell]:
-        session = self.desk.session
+        session = self.screen_context.session
         total, sources = session.diagnosis.totals[resource], session.state.sources
         pods_known, plugin = sources.covers("pods"), "/" in resource
         in_use = total.in_use if sources.covers("pods" if plugin else "resourceclaims") else None
@@ -101,10 +101,10 @@ class Totals(Readout):
 
     def _update_trends(self) -> None:
         """This walks every row, so it is done at most once a second, and only if the chart can have changed."""
-        session = self.desk.session
+        session = self.screen_context.session
         now, totals = session.now(), session.diagnosis.totals
         inputs = (now // 10, session.diagnosis, [total.allocatable for total in totals.values()])
-        too_soon = self.desk.live and int(now) == self._trends_at
+        too_soon = self.screen_context.live and int(now) == self._trends_at
         if inputs == self._trends_for or too_soon or session.state.sources.any_in("syncing", ("nodes",)):
             return
         self._trends_for, self._trends_at = inputs, int(now)

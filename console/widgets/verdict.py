@@ -9,8 +9,8 @@ from textual.content import Content
 
 from console.model.findings import Finding
 from console.model.nodes import Node
-from console.report.details.finding import KEYS, just_before, starving
-from console.text import clean
+from console.text.phrases import clean
+from console.views.details.finding import KEYS, just_before, starving
 from console.widgets.readout import Readout
 from console.widgets.screen_context import ScreenContext
 
@@ -31,8 +31,8 @@ class Explanation(NamedTuple):
 
 
 class VerdictBox(Readout):
-    def __init__(self, desk: ScreenContext, explain: Callable[[], Explanation]) -> None:
-        super().__init__(desk)
+    def __init__(self, screen_context: ScreenContext, explain: Callable[[], Explanation]) -> None:
+        super().__init__(screen_context)
         self._explain = explain
         self._titles = "", ""
 
@@ -50,18 +50,21 @@ class VerdictBox(Readout):
             text = " ".join(filter(None, (text, "" if can_undo else change, starving(finding))))
             note = f"{change} {note}" if can_undo else note
         advice = self._wrapped(NEXT + next_step, MOST_ADVICE) if next_step else []
-        notes = self._wrapped(self.desk.with_short_nodes(note), MOST_NOTES)
-        verdict = self._wrapped(self.desk.with_short_nodes(text), max(3, MOST_LINES - len(advice) - len(notes))) + notes
+        notes = self._wrapped(self.screen_context.with_short_nodes(note), MOST_NOTES)
+        verdict = (
+            self._wrapped(self.screen_context.with_short_nodes(text), max(3, MOST_LINES - len(advice) - len(notes)))
+            + notes
+        )
         self.styles.height = BORDER + max(FEWEST_LINES, len(verdict) + len(advice))
-        lines = [self.desk.text(line) for line in (*verdict, *advice)]
+        lines = [self.screen_context.text(line) for line in (*verdict, *advice)]
         if advice:
-            lines[len(verdict)].stylize(self.desk.palette.accent, 0, len(NEXT))
+            lines[len(verdict)].stylize(self.screen_context.palette.accent, 0, len(NEXT))
         return lines
 
     def _remedy(self, finding: Finding | None) -> str:
-        if not (finding and finding.action and self.desk.can_write):
+        if not (finding and finding.action and self.screen_context.can_write):
             return ""
-        nodes = (self.desk.session.state.get(Node, name) for name in finding.nodes)
+        nodes = (self.screen_context.session.state.get(Node, name) for name in finding.nodes)
         is_done = finding.action == "cordon" and all(node and node.cordoned for node in nodes)
         return "" if is_done else KEYS[finding.action]
 

@@ -11,7 +11,7 @@ from contextlib import AbstractAsyncContextManager, contextmanager, suppress
 from console.actions.journal import audit_path
 from console.config import Config, load_profiles
 from console.kube.config.kubeconfig import Flags
-from console.live import LiveSession, Options, open_live
+from console.modes.live import LiveSession, Options, open_live
 from tests.cluster import ControlPlane, until
 from tests.cluster.control_plane import Object
 from tests.command import PROGRAM, devconsole, environment

@@ -2,8 +2,8 @@
 
 import pytest
 
-from console.live import agree
 from console.model.observations import ActionStep
+from console.modes.live import agree
 from console.planning.plan import Request
 from tests.actions.scene import GPU, add_node, add_pod, audited, session_on
 from tests.cluster import ControlPlane

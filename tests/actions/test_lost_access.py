@@ -7,8 +7,8 @@ import pytest
 
 from console.config import Config, load_profiles
 from console.kube.config.kubeconfig import Flags
-from console.live import Options, agree, open_live
 from console.model.observations import ActionStep
+from console.modes.live import Options, agree, open_live
 from console.planning.plan import Request
 from tests.actions.scene import (
     BUDGETS,

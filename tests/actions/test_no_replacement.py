@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.actions.scene import GPU, Writes, add_node, add_plugin_pod, add_pod
 from tests.cluster import ControlPlane
 from tests.command import devconsole

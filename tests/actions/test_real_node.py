@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from console.live import agree
 from console.model.observations import ActionStep
+from console.modes.live import agree
 from console.planning.plan import Request
 from console.recording.reader import Recording
 from tests.actions.scene import (

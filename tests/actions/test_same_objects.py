@@ -2,11 +2,10 @@
 
 import pytest
 
-from console.actions.job import Job
 from console.config import Config, load_profiles
-from console.live import LiveSession, Options, agree, open_demo
 from console.model.observations import ActionStep
-from console.model.workloads import Pod
+from console.model.workloads import Job, Pod
+from console.modes.live import LiveSession, Options, agree, open_demo
 from console.planning.plan import Plan, Request
 from tests.actions.scene import (
     GPU,

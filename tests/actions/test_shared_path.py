@@ -17,8 +17,8 @@ from console.actions.executor import writer_of
 from console.actions.journal import audit_path
 from console.config import config_folder
 from console.kube.api import Body, Refused, Unreachable
-from console.live import agree
 from console.model.observations import ActionStep
+from console.modes.live import agree
 from console.planning.plan import Request
 from console.recording import library
 from tests.actions.scene import (
@@ -91,7 +91,7 @@ def intercept(monkeypatch: pytest.MonkeyPatch, method: str, hook: Callable[[str,
         setattr(writer, method, hooked)
         return writer
 
-    monkeypatch.setattr("console.live.writer_of", hooked_writer)
+    monkeypatch.setattr("console.modes.live.writer_of", hooked_writer)
 
 
 async def carry_out(cluster: ControlPlane, request: Request) -> dict[str, ActionStep]:

@@ -7,7 +7,7 @@ import pytest
 from console.actions.table import ACTIONS
 from console.cli import devconsole
 from console.config import Config, load_profiles
-from console.live import Options, open_demo
+from console.modes.live import Options, open_demo
 from console.planning.plan import DrainOptions, Request
 from console.sources.demo import objects
 from tests.demo_nodes import GPU_1, NET_1

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from console.diagnosis import engine
 from console.model.observations import FindingChange, SourceStatus
 from console.report.check import exit_code
-from console.report.shared.blind_spots import progress
 from console.sources.demo import objects
-from console.text import timestamp
+from console.text.phrases import timestamp
+from console.views.blind_spots import progress
 from tests.actions.scene import READER, add_node, grant_printed_roles
 from tests.command import devconsole
 from tests.recording.staging import START, Stage

@@ -5,8 +5,8 @@ import pytest
 from console.cli.options import SavedPath, Time
 from console.errors import ConsoleError
 from console.recording import library
-from console.text import timestamp
-from console.times import dated
+from console.text.phrases import timestamp
+from console.text.time_of_day import dated
 
 
 def seconds(text):

@@ -7,7 +7,7 @@ from console.model.nodes import NodeClock
 from console.model.observations import SourceStatus
 from console.model.workloads import Pod, Revision, Revisions
 from console.sources.demo import objects
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.world import DEVICE_PLUGINS, GPU, KVM, LONG_AGO, REGISTRY, VF
 
 NODES = ["node-1", "node-1", "node-1", "node-2", "node-3", "node-4"]

@@ -3,9 +3,9 @@
 import pytest
 
 from console.model.nodes import Node
-from console.report.details.node import node_json
-from console.report.shared.moments import line_of
 from console.sources.demo import objects
+from console.views.details.node import node_json
+from console.views.moments import line_of
 from tests.world import GPU, LONG_AGO, NOW
 
 PLUGIN = "kube-system/nvidia-device-plugin"

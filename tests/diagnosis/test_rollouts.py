@@ -6,7 +6,7 @@ import pytest
 from console.model.workloads import DaemonSet
 from console.sources.demo import objects
 from console.sources.wire.revisions import WireRevision, history_of
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.world import GPU, LONG_AGO, NOW
 
 HAS = {"nvidia.com/gpu.present": "true"}

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 
 from console.sources.demo import objects
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.actions.scene import session_on
 from tests.cluster import eventually, until
 from tests.e2e.checking import GPU, Check

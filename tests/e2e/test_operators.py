@@ -8,9 +8,9 @@ import yaml
 
 from console.config import Config, load_profiles
 from console.kube.config.kubeconfig import Flags
-from console.live import Options, open_live
+from console.modes.live import Options, open_live
 from console.sources.demo import objects
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.cluster import BUSYBOX, eventually, flapping_operator, until
 from tests.cluster.flapping import LEASE, NAMESPACE
 from tests.e2e.checking import Check

@@ -18,5 +18,5 @@ def test_the_manual_explains_every_code_under_its_heading_and_no_other():
 
 
 def test_a_code_from_a_later_release_gets_a_line_of_its_own_and_counts_no_loss():
-    traits = Finding(id="new/one", code="new", severity="warning", summary="").traits
+    traits = Finding(id="new/one", code="new", severity="warning", title="").traits
     assert (traits.on_first_screen, traits.loses) == (False, "nothing")

@@ -24,5 +24,5 @@ def row(counts: str, status: str = "healthy", resource: str = GPU, code: str = "
     capacity, allocatable = (None, None) if counts == "none" else map(int, counts.split("/"))
     usual = {"node": "n1", "in_use": 0, "verdict": f"It is {status}.", "plugin": "ns/plugin", "profile": "nvidia"}
     if code:
-        usual["finding"] = Finding(id=code, code=code, severity="warning", summary="", advice="Fix the driver.")
+        usual["finding"] = Finding(id=code, code=code, severity="warning", title="", advice="Fix the driver.")
     return Device(resource=resource, capacity=capacity, allocatable=allocatable, status=status, **{**usual, **fields})

@@ -1,6 +1,6 @@
 from console.config import Config, load_profiles
-from console.live import Options, agree, open_demo
 from console.model.workloads import Pod
+from console.modes.live import Options, agree, open_demo
 from console.planning.plan import DrainOptions, Request
 from console.sources.demo.server import DemoServer
 from tests.cluster import eventually

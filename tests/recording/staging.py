@@ -4,12 +4,11 @@ import json
 import resource
 from pathlib import Path
 
-import zstandard
-
 from console.config import load_profiles
 from console.model.observations import ActionStep, Change, Note, Observation, SourceState, SourceStatus
 from console.recording.format import MAGIC, VERSION, Header
 from console.recording.writer import MOST_UNWRITTEN, RETRY_EVERY, Recorder
+from console.recording.zstd import zstd
 from console.session import Session
 from console.sources.demo import objects
 from console.sources.demo.objects import Json
@@ -55,7 +54,7 @@ def lines(*documents: object) -> bytes:
 
 
 def write_frames(path: Path, *texts: bytes) -> Path:
-    path.write_bytes(b"".join(map(zstandard.compress, texts)))
+    path.write_bytes(b"".join(map(zstd.compress, texts)))
     return path
 
 

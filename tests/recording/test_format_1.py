@@ -7,9 +7,9 @@ import msgspec
 
 from console.config import load_profiles
 from console.model.observations import ActionStep, Note
+from console.modes.replay import ReplaySession
 from console.recording.format import Entry, Header
 from console.recording.reader import Recording
-from console.replay import ReplaySession
 from tests.world import KVM
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

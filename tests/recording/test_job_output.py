@@ -4,11 +4,11 @@ import json
 
 import msgspec
 import pytest
-import zstandard
 
 from console.model.inspections import PodWarning
 from console.model.observations import ActionStep
 from console.recording.format import Entry
+from console.recording.zstd import zstd
 from console.sharing.export import export_recording
 from console.sources.demo import objects
 from console.sources.logs import events_excerpt
@@ -28,7 +28,7 @@ def ended(message, spec=None, reason="Error", state="state"):
 
 
 def text_of(path):
-    return zstandard.ZstdDecompressor().stream_reader(path.read_bytes(), read_across_frames=True).read().decode()
+    return zstd.decompress(path.read_bytes()).decode()
 
 
 def recorded(tmp_path, *things):

@@ -2,17 +2,17 @@ import os
 import subprocess
 
 import pytest
-import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
 from console.errors import ConsoleError
 from console.model.nodes import Node
 from console.model.observations import Note
+from console.modes.replay import Playhead, ReplaySession
 from console.recording import reader, writer
 from console.recording.format import MAGIC
 from console.recording.reader import Recording, is_recording
-from console.replay import Playhead, ReplaySession
+from console.recording.zstd import zstd
 from console.sources.demo import objects
 from tests.recording.staging import HEADER, PROFILES, START, Stage, lines, write_frames
 
@@ -138,9 +138,9 @@ def test_a_line_that_is_no_entry_is_damage_and_not_a_newer_record(tmp_path):
         (b"\x89PNG\r\n" + bytes(range(256)), "is not a devconsole recording"),
         (b'{"kind": "List", "items": []}', "is not a devconsole recording"),
         (b'{"x":' + b"[" * 100_000, "is not a devconsole recording"),
-        (zstandard.compress(bytes(2**26)), "is not a devconsole recording"),
-        (zstandard.compress(lines(HEADER | {"started": 1e300})), "is not a devconsole recording"),
-        (zstandard.compress(lines({"format": MAGIC, "version": 2, "started": "at noon"})), "has format 2.*upgrade"),
+        (zstd.compress(bytes(2**26)), "is not a devconsole recording"),
+        (zstd.compress(lines(HEADER | {"started": 1e300})), "is not a devconsole recording"),
+        (zstd.compress(lines({"format": MAGIC, "version": 2, "started": "at noon"})), "has format 2.*upgrade"),
     ],
     ids=["empty", "image", "dump", "nested", "other zstd", "no such time", "newer"],
 )
@@ -163,9 +163,7 @@ def test_a_pipe_is_not_looked_into(tmp_path):
 
 @pytest.mark.parametrize(("frames", "size"), [(1, 2**26), (10_000, 2**20)])
 def test_a_bomb_is_refused(tmp_path, frames, size):
-    (path := tmp_path / "bomb").write_bytes(
-        zstandard.compress(lines(HEADER)) + zstandard.compress(b" " * size) * frames
-    )
+    (path := tmp_path / "bomb").write_bytes(zstd.compress(lines(HEADER)) + zstd.compress(b" " * size) * frames)
     with pytest.raises(ConsoleError, match="expands past the limit of 16 MiB plus 200 times its size"):
         Recording(path)
 

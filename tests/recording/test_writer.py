@@ -9,9 +9,9 @@ import pytest
 from console.errors import ConsoleError
 from console.model.nodes import Node
 from console.model.observations import ActionStep, Change, Gap, Note
+from console.modes.replay import Playhead
 from console.recording import writer
 from console.recording.reader import Recording
-from console.replay import Playhead
 from tests.cluster import until
 from tests.recording.staging import PROFILES, START, Stage, fill_the_disk_for_a_while
 

@@ -1,7 +1,7 @@
 """200 nodes with the names that EKS, GKE, AKS and OpenShift give, in the middle of a messy shift."""
 
 from console.sources.demo import objects
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.world import GPU, KVM, LONG_AGO, NOW, VF, World
 
 KUBEVIRT = (KVM, "devices.kubevirt.io/tun", "devices.kubevirt.io/vhost-net")

@@ -5,8 +5,8 @@ from textual import events
 
 from console.app import ConsoleApp
 from console.config import Config, load_profiles
-from console.live import Options, open_demo
-from console.theme import load_themes
+from console.modes.live import Options, open_demo
+from console.views.theme import load_themes
 from tests.cluster import eventually
 
 
@@ -14,7 +14,7 @@ class User:
     """Someone at the console, who presses keys and reads the screen."""
 
     def __init__(self, app, pilot):
-        self.app, self.pilot, self.session = app, pilot, app.desk.session
+        self.app, self.pilot, self.session = app, pilot, app.screen_context.session
         self.press, self.click = pilot.press, pilot.click
 
     @property

@@ -3,10 +3,10 @@
 import pytest
 
 from console.config import Config, ProbeSettings
-from console.live import agree
 from console.model.inspections import ProbeReport
 from console.model.nodes import Node
 from console.model.workloads import Pod
+from console.modes.live import agree
 from console.planning.plan import Request
 from console.sources.demo import objects
 from tests.cluster import eventually
@@ -39,7 +39,7 @@ async def test_a_dialog_starts_on_cancel(demo, key):
         await user.may_answer()
         await user.press(key)
         await user.sees("R restart", "Cancelled. Nothing was changed.")
-        assert (user.actions, user.app.desk.work) == ([], [])
+        assert (user.actions, user.app.screen_context.work) == ([], [])
 
 
 async def test_keys_that_are_dangerous_in_k9s_do_nothing_here(demo):

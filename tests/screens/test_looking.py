@@ -3,8 +3,8 @@
 import pytest
 
 from console.model.observations import Note, SourceStatus, Trouble
+from console.modes.replay import ReplaySession
 from console.recording.reader import Recording
-from console.replay import ReplaySession
 from console.report.postmortem.render import render_postmortem
 from console.sources.demo import objects
 from console.sources.demo.scenarios import SCENARIOS
@@ -86,7 +86,7 @@ async def test_help_the_palette_commands_notes_and_copying(demo):
         await user.sees("deletion-stuck")
         await user.press("colon", *"theme light", "enter", "m", *"paged [b]", "enter", "5")
         await user.sees("paged [b]")
-        assert not user.app.desk.palette.dark
+        assert not user.app.screen_context.palette.dark
 
 
 async def test_describe_and_yaml(demo):

@@ -8,8 +8,8 @@ import pytest
 from textual import events
 
 from console.app import ConsoleApp
+from console.modes.replay import ReplaySession
 from console.recording.reader import Recording
-from console.replay import ReplaySession
 from console.sources.demo.scenarios import SCENARIOS
 from tests.cluster import eventually
 

@@ -7,8 +7,8 @@ import pytest
 from console.app import POLL
 from console.config import load_profiles
 from console.model.observations import Note
+from console.modes.replay import ReplaySession
 from console.recording.reader import Recording
-from console.replay import ReplaySession
 from tests.screens.cloud_fleet import cloud_fleet
 
 RECORDING = Path(__file__).parents[1] / "fixtures/format-1.jsonl.zst"

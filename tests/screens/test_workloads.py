@@ -28,7 +28,7 @@ async def test_a_running_pod_is_found_by_its_name_and_evicted_with_its_job_named
 
 async def test_the_team_is_the_label_that_the_user_names(demo):
     async with demo("pending") as user:
-        user.app.desk.team_label = "ray.io/cluster"
+        user.app.screen_context.team_label = "ray.io/cluster"
         await user.press("6")
         await user.sees("RayCluster batch detector")
 

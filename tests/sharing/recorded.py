@@ -1,15 +1,13 @@
 """Recordings to export, and what is read back from them."""
 
-import io
 import re
 
-import zstandard
-
 from console.model.observations import SourceStatus
+from console.modes.replay import Playhead
 from console.recording.format import MAGIC, VERSION, Header
 from console.recording.reader import Recording
 from console.recording.writer import Recorder
-from console.replay import Playhead
+from console.recording.zstd import zstd
 from console.sharing.export import export_recording
 from tests.recording.staging import PROFILES
 from tests.world import World
@@ -44,7 +42,7 @@ def played(path, at=None):
 
 
 def text_of(path):
-    return zstandard.ZstdDecompressor().stream_reader(io.BytesIO(path.read_bytes())).read().decode()
+    return zstd.decompress(path.read_bytes()).decode()
 
 
 def found_in(path, names):

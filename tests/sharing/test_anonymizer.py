@@ -21,7 +21,7 @@ from console.recording.reader import Recording
 from console.sharing.aliases import made_up
 from console.sharing.output import write_recording
 from console.sources.demo import objects
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.sharing.recorded import RecordedWorld, exported, found_in, played, text_of
 from tests.world import GPU, LONG_AGO, NOW
 

@@ -11,7 +11,7 @@ from console.errors import ConsoleError
 from console.recording import library
 from console.recording.reader import Recording
 from console.sharing.output import draft_of
-from console.text import clock
+from console.text.phrases import clock
 from tests.command import PROGRAM, devconsole
 from tests.sharing.recorded import exported
 

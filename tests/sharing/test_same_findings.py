@@ -3,10 +3,10 @@
 import pytest
 
 from console.config import Config
-from console.live import Options, open_demo
 from console.model.nodes import Node
 from console.model.operators import Namespace
 from console.model.workloads import Pod
+from console.modes.live import Options, open_demo
 from console.recording.reader import Recording
 from console.sharing.anonymizer import Anonymizer
 from console.sources.demo import objects

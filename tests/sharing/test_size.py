@@ -2,7 +2,6 @@
 
 import msgspec
 import pytest
-import zstandard
 
 from console.model.nodes import Node
 from console.model.observations import Note
@@ -10,6 +9,7 @@ from console.recording import reader
 from console.recording.format import End, Entry
 from console.recording.frame import MOST_RATIO, packed
 from console.recording.reader import Recording
+from console.recording.zstd import zstd
 from tests.recording.staging import HEADER, START, lines, write_frames
 from tests.sharing.recorded import exported
 
@@ -39,4 +39,4 @@ def test_large_entries_do_not_add_up_to_a_frame_that_is_too_large(tmp_path, monk
 def test_even_one_repeated_byte_is_packed_within_the_limit():
     data = packed(text := b" " * 2**22)
     assert len(text) <= MOST_RATIO * len(data)
-    assert zstandard.decompress(data) == text
+    assert zstd.decompress(data) == text

@@ -3,7 +3,7 @@ import pytest
 from console.errors import ConsoleError
 from console.model.selectors import matches, parse_selector
 from console.sources.demo import objects
-from console.sources.metrics import kubelet_report
+from console.sources.kubelet_metrics import kubelet_report
 from tests.world import GPU, NOW, record_of
 
 

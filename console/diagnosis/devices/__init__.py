@@ -1,5 +1,1 @@
-"""Why a node lacks devices. `node` diagnoses one node, and `rules` has the order of the questions."""
-
-from console.compat import keep_old_names
-
-keep_old_names(__name__)
+"""Why a node lacks devices. `node.diagnose_node` is the entry point."""

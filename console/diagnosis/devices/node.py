@@ -1,12 +1,12 @@
 """Diagnosing one node."""
 
 from console.diagnosis.conclusions import Conclusions, Question
-from console.diagnosis.devices.admission import admission_failures
-from console.diagnosis.devices.dra import dra_drivers
-from console.diagnosis.devices.node_facts import NodeFacts
-from console.diagnosis.devices.resource_facts import ResourceFacts
-from console.diagnosis.devices.rules import judge
-from console.diagnosis.devices.unusable import NO_BLAMES, Blames, unless_pods_fail
+from console.diagnosis.devices.facts.node_facts import NodeFacts
+from console.diagnosis.devices.facts.resource_facts import ResourceFacts
+from console.diagnosis.devices.rules.admission import admission_failures
+from console.diagnosis.devices.rules.dra import dra_drivers
+from console.diagnosis.devices.rules.order import judge
+from console.diagnosis.devices.rules.unusable import NO_BLAMES, Blames, unless_pods_fail
 from console.diagnosis.devices.verdict import Verdict, row
 from console.diagnosis.health.quotes import log_of
 from console.diagnosis.now import Now
@@ -28,16 +28,16 @@ def diagnose_node(state: State, profiles: Profiles, name: str, now: Now, blames:
         return Conclusions()
     if node and state.can_wait(name):
         return Conclusions(devices=tuple(_while_loading(node, resource) for resource in node.capacity))
-    site = NodeFacts(state, profiles, node or Node(name=name), now)
+    node_facts = NodeFacts(state, profiles, node or Node(name=name), now)
     devices, refusals, questions = [], {}, []
-    for resource, candidates in site.served_by.items():
-        subject = ResourceFacts(site, resource, candidates)
-        devices.append(device := row(subject, verdict := judge(subject)))
+    for resource, candidates in node_facts.served_by.items():
+        facts = ResourceFacts(node_facts, resource, candidates)
+        devices.append(device := row(facts, verdict := judge(facts)))
         if verdict.code or verdict.reads:
-            questions += _questions(subject, verdict, device)
-        if subject.users and (refusal := admission_failures(subject)):
+            questions += _questions(facts, verdict, device)
+        if facts.users and (refusal := admission_failures(facts)):
             refusals[resource] = refusal
-    for driver in dra_drivers(site):
+    for driver in dra_drivers(node_facts):
         devices.append(device := driver.row(verdict := driver.judge()))
         questions += _questions(driver, verdict, device)
     blames = {**refusals, **blames}
@@ -63,32 +63,32 @@ def _while_loading(node: Node, resource: str) -> Device:
     )
 
 
-def _questions(subject: ResourceFacts, verdict: Verdict, device: Device) -> list[Question]:
+def _questions(facts: ResourceFacts, verdict: Verdict, device: Device) -> list[Question]:
     finding, questions, pods = device.finding, [], verdict.reads
-    cause = finding.id if finding else f"{subject.plugin_id}/{verdict.status}"
-    if finding and finding.traits.needs_evidence and subject.pod and not pods:
-        pods = (subject.pod,)
-        if subject.started and not subject.capacity and subject.metrics is None:
+    cause = finding.id if finding else f"{facts.plugin_id}/{verdict.status}"
+    if finding and finding.traits.needs_evidence and facts.pod and not pods:
+        pods = (facts.pod,)
+        if facts.started and not facts.capacity and facts.metrics is None:
             # Where the verdict hangs on the answer, each node must be asked.
-            hangs = device.registration == "unknown" and not (subject.plugin and subject.plugin.dra)
-            questions.append(Question("metrics", subject.node.name, subject.node.name if hangs else cause))
-    if device.exporter and _needs_exporter(subject, finding):
+            hangs = device.registration == "unknown" and not (facts.plugin and facts.plugin.dra)
+            questions.append(Question("metrics", facts.node.name, facts.node.name if hangs else cause))
+    if device.exporter and _needs_exporter(facts, finding):
         questions.append(Question("exporter", device.exporter, cause))
-    return questions + [Question("log", pod.key, cause) for pod in pods if not _is_read(subject, pod, verdict)]
+    return questions + [Question("log", pod.key, cause) for pod in pods if not _is_read(facts, pod, verdict)]
 
 
-def _needs_exporter(subject: ResourceFacts, finding: Finding | None) -> bool:
+def _needs_exporter(facts: ResourceFacts, finding: Finding | None) -> bool:
     if not (finding and finding.alarming and finding.traits.harms_holders):
         return False
-    report = subject.state.get(ExporterReport, subject.node.name)
-    return report is None or not subject.now.before(report.at + (READ_AGAIN if report.error else READ_AGAIN_SOON))
+    report = facts.state.get(ExporterReport, facts.node.name)
+    return report is None or not facts.now.before(report.at + (READ_AGAIN if report.error else READ_AGAIN_SOON))
 
 
-def _is_read(subject: ResourceFacts, pod: Pod, verdict: Verdict) -> bool:
-    log = log_of(subject.state, pod)
-    if log is None or log.restarts != pod.all_restarts or (subject.history and log.at < subject.history[-1].at):
+def _is_read(facts: ResourceFacts, pod: Pod, verdict: Verdict) -> bool:
+    log = log_of(facts.state, pod)
+    if log is None or log.restarts != pod.all_restarts or (facts.history and log.at < facts.history[-1].at):
         return False
-    if pod is subject.pod and subject.started:
-        return log.at >= max([subject.started, *(change.at for change in subject.config_changes)])
+    if pod is facts.pod and facts.started:
+        return log.at >= max([facts.started, *(change.at for change in facts.config_changes)])
     # A pod that hangs, or has not said why yet, may say more later.
-    return subject.now.before(log.at + (READ_AGAIN if verdict.cause else READ_AGAIN_SOON))
+    return facts.now.before(log.at + (READ_AGAIN if verdict.cause else READ_AGAIN_SOON))

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from console.diagnosis.devices.expectations import configured
-from console.diagnosis.devices.physical import exporter_of
-from console.diagnosis.devices.resource_facts import ResourceFacts
+from console.diagnosis.devices.facts.expectations import configured
+from console.diagnosis.devices.facts.resource_facts import ResourceFacts
+from console.diagnosis.devices.hardware.physical import exporter_of
 from console.diagnosis.health.quotes import log_of, quoted
 from console.diagnosis.health.symptom import Symptom
 from console.model import codes
@@ -27,7 +27,7 @@ from console.model.findings import (
 from console.model.hardware import HardwareFault, PhysicalDevice
 from console.model.workloads import Pod
 from console.state.history import fall, since_last_calm, since_last_foothold
-from console.text import clock
+from console.text.phrases import clock
 
 NO_FINDING = Code("")
 NO_HARDWARE = "No label, pod or similar node suggests that this node has such devices."
@@ -87,70 +87,70 @@ class Verdict(Struct, frozen=True):
         return replace(self.telling(account), evidence=evidence, reads=(symptom.pod,), container=symptom.container_name)
 
 
-def row(subject: ResourceFacts, verdict: Verdict) -> Device:
-    socket = subject.sighting.state
-    lost = _loss(subject, verdict) if verdict.status not in ("healthy", "info") else None
+def row(facts: ResourceFacts, verdict: Verdict) -> Device:
+    socket = facts.sighting.state
+    lost = _loss(facts, verdict) if verdict.status not in ("healthy", "info") else None
     if lost and verdict.alarming:
-        history = f"{subject.resource} fell from {lost[0]} to {subject.allocatable or 0} at {clock(lost[1])}."
+        history = f"{facts.resource} fell from {lost[0]} to {facts.allocatable or 0} at {clock(lost[1])}."
         verdict = verdict.with_note(history)
-    pods_known, in_use, health = subject.state.sources.covers("pods"), subject.in_use, subject.health
+    pods_known, in_use, health = facts.state.sources.covers("pods"), facts.in_use, facts.health
     was, since = lost or (None, 0)
     return Device(
-        node=subject.node.name,
-        resource=subject.resource,
-        capacity=subject.capacity,
-        allocatable=subject.allocatable,
+        node=facts.node.name,
+        resource=facts.resource,
+        capacity=facts.capacity,
+        allocatable=facts.allocatable,
         in_use=in_use if pods_known else None,
         status=verdict.status,
         verdict=str(verdict.account),
         registration=verdict.registration,
         socket=verdict.socket if socket == "unknown" else socket,
         socket_observed=socket != "unknown",
-        plugin=subject.pod.key if subject.pod else "",
+        plugin=facts.pod.key if facts.pod else "",
         plugin_state=health.label if health else "",
         plugin_since=health.since if health else 0,
-        candidates=() if len(subject.candidates) < 2 else tuple(pod.key for pod in subject.candidate_pods),
-        profile=subject.own_profile.name,
+        candidates=() if len(facts.candidates) < 2 else tuple(pod.key for pod in facts.candidate_pods),
+        profile=facts.own_profile.name,
         was=was,
         since=since,
-        finding=finding(subject, verdict) if verdict.code else None,
+        finding=finding(facts, verdict) if verdict.code else None,
         maintenance=verdict.maintenance,
-        usable=max(0, (subject.allocatable or 0) - in_use) if takes_pods(subject, verdict) else 0,
+        usable=max(0, (facts.allocatable or 0) - in_use) if takes_pods(facts, verdict) else 0,
         physical=verdict.physical,
         brief=verdict.brief,
         lacks_data=verdict.lacks_data and verdict.status == "unknown",
-        exporter=exporter.key if (exporter := exporter_of(subject)) else "",
-        should_have=_should_have(subject, was or 0) if verdict.alarming else 0,
+        exporter=exporter.key if (exporter := exporter_of(facts)) else "",
+        should_have=_should_have(facts, was or 0) if verdict.alarming else 0,
     )
 
 
-def _loss(subject: ResourceFacts, verdict: Verdict) -> tuple[int, float] | None:
+def _loss(facts: ResourceFacts, verdict: Verdict) -> tuple[int, float] | None:
     """Devices that turn unhealthy one by one are one fault. Any other dates from its own fall."""
-    whole = fall(subject.history, "allocatable")
+    whole = fall(facts.history, "allocatable")
     if whole is None or verdict.code in (codes.DEVICES_UNHEALTHY, codes.HARDWARE_FAULT):
         return whole
-    return fall(since_last_foothold(since_last_calm(subject.history)), "allocatable") or whole
+    return fall(since_last_foothold(since_last_calm(facts.history)), "allocatable") or whole
 
 
-def takes_pods(subject: ResourceFacts, verdict: Verdict) -> bool:
-    node = subject.node
+def takes_pods(facts: ResourceFacts, verdict: Verdict) -> bool:
+    node = facts.node
     if node.cordoned or node.ready is False or verdict.status == "critical" or verdict.code == codes.HARDWARE_FAULT:
         return False
     # Other taints only choose which pods.
-    is_worked_on = any(mark.work.taint for mark in subject.site.marks)
+    is_worked_on = any(mark.work.taint for mark in facts.node_facts.marks)
     return not (is_worked_on or any(taint.key.startswith("node.kubernetes.io/") for taint in node.taints))
 
 
-def _should_have(subject: ResourceFacts, was: int) -> int:
-    number = configured(subject)
-    return max(subject.capacity or 0, was, number.devices if number else 0)
+def _should_have(facts: ResourceFacts, was: int) -> int:
+    number = configured(facts)
+    return max(facts.capacity or 0, was, number.devices if number else 0)
 
 
-def finding(subject: ResourceFacts, verdict: Verdict) -> Finding | None:
+def finding(facts: ResourceFacts, verdict: Verdict) -> Finding | None:
     if verdict.status not in ("critical", "warning", "info"):
         return None
-    lost = _loss(subject, verdict)
-    plugins = subject.candidate_pods if traits_of(verdict.code).about == "plugin" else []
+    lost = _loss(facts, verdict)
+    plugins = facts.candidate_pods if traits_of(verdict.code).about == "plugin" else []
     pods = list({pod.key: pod for pod in (*verdict.reads, *plugins)}.values())
     return Finding(
         id=f"{verdict.code}/{verdict.identity}" if verdict.identity else verdict.code,
@@ -161,27 +161,27 @@ def finding(subject: ResourceFacts, verdict: Verdict) -> Finding | None:
         advice=verdict.advice,
         action=verdict.action,
         since=lost[1] if lost else verdict.since,
-        nodes=(subject.node.name,),
-        resources=(subject.resource,),
+        nodes=(facts.node.name,),
+        resources=(facts.resource,),
         objects=tuple(f"Pod {pod.key}" for pod in pods),
         pod=pods[0].key if pods else "",
-        container=verdict.container or (subject.container if not verdict.reads else ""),
+        container=verdict.container or (facts.container if not verdict.reads else ""),
         bad_holders=verdict.bad_holders,
         hardware=verdict.hardware,
         physical=verdict.physical if traits_of(verdict.code).harms_holders else (),
-        witness=subject.node.name,
-        log_read=bool(pods) and log_of(subject.state, pods[0]) is not None,
-        starved=tuple(pod.key for pod in subject.users if pod.refused) if verdict.status != "info" else (),
-        evidence=_evidence(subject, verdict),
+        witness=facts.node.name,
+        log_read=bool(pods) and log_of(facts.state, pods[0]) is not None,
+        starved=tuple(pod.key for pod in facts.users if pod.refused) if verdict.status != "info" else (),
+        evidence=_evidence(facts, verdict),
     )
 
 
-def _evidence(subject: ResourceFacts, verdict: Verdict) -> tuple[Evidence, ...]:
-    at = subject.history[-1].at if subject.history else 0
-    evidence = [Evidence("nodes", at, f"{subject.resource} has {subject.counts}."), *verdict.evidence]
-    if (probe := subject.site.probe) and (sighting := subject.sighting).state != "unknown":
+def _evidence(facts: ResourceFacts, verdict: Verdict) -> tuple[Evidence, ...]:
+    at = facts.history[-1].at if facts.history else 0
+    evidence = [Evidence("nodes", at, f"{facts.resource} has {facts.counts}."), *verdict.evidence]
+    if (probe := facts.node_facts.probe) and (sighting := facts.sighting).state != "unknown":
         where = f"{sighting.socket.directory}/{sighting.socket.name}" if sighting.socket else "The plugin's socket"
         evidence.append(Evidence("probe", probe.at, f"{where} is {sighting.state}."))
-    if subject.log and subject.started:
-        evidence += [quoted("log", subject.log.at, line).evidence for _, line in subject.signs[:3]]
+    if facts.log and facts.started:
+        evidence += [quoted("log", facts.log.at, line).evidence for _, line in facts.signs[:3]]
     return tuple(dict.fromkeys(evidence))

@@ -29,15 +29,15 @@ HANDOVER, SLOW_HANDOVER = 30, 120
 
 
 class LockFacts:
-    def __init__(self, state: State, subject: LockObject, namespaces: list[str], now: Now) -> None:
-        assert subject.lock
-        self.state, self.subject, self.lock, self.now = state, subject, subject.lock, now
-        self.history = state.lock_histories[subject.title]
-        self.candidates = candidates_for(state, subject, self.last_holder, namespaces)
+    def __init__(self, state: State, lock_object: LockObject, namespaces: list[str], now: Now) -> None:
+        assert lock_object.lock
+        self.state, self.lock_object, self.lock, self.now = state, lock_object, lock_object.lock, now
+        self.history = state.lock_histories[lock_object.title]
+        self.candidates = candidates_for(state, lock_object, self.last_holder, namespaces)
 
     @property
     def last_holder(self) -> str:
-        events = self.state.events_about[self.subject.title]
+        events = self.state.events_about[self.lock_object.title]
         won = [each for each in events if each.message.endswith(" became leader")]
         announced = max(won, key=lambda each: each.at).message.removesuffix(" became leader") if won else ""
         return self.lock.holder or self.history.last_holder or announced
@@ -90,7 +90,7 @@ class LockFacts:
         """Recent changes of leader, without clean handovers and without rollouts."""
         by_holder = {
             event.message.removesuffix(" became leader"): Evidence("leader-events", event.at, f"{event.message}.")
-            for event in self.state.events_about[self.subject.title]
+            for event in self.state.events_about[self.lock_object.title]
             if event.message.endswith(" became leader")
         }
         changes = [(evidence, holder) for holder, evidence in by_holder.items()]
@@ -166,7 +166,7 @@ class LockFacts:
             return "abandoned"
         if self.candidates.expected:
             return "stale" if self.is_renewed is False or self._nobody_runs else "unknown"
-        if not sources.covers("pods", self.subject.namespace):
+        if not sources.covers("pods", self.lock_object.namespace):
             return "unknown"
         # No candidate can be seen, and it may yet be a program outside the cluster whose clock is off.
         doubtful = self.is_renewed is None and self.now.before(self.renewed + 3600)
@@ -184,9 +184,9 @@ class LockFacts:
         return long_ago or not self.now.before(self.history.since + grace)
 
     def _judge_for_life(self) -> ElectionState:
-        holder = self.state.get(Pod, f"{self.subject.namespace}/{self.lock.holder}")
+        holder = self.state.get(Pod, f"{self.lock_object.namespace}/{self.lock.holder}")
         if holder is None:  # the garbage collector removes such a lock
-            return "abandoned" if self.state.sources.covers("pods", self.subject.namespace) else "unknown"
+            return "abandoned" if self.state.sources.covers("pods", self.lock_object.namespace) else "unknown"
         if not (holder.finished or holder.deleted):
             return "healthy"
         if self.now.before((holder.deleted or holder.failed_at) + SLOW_HANDOVER):
@@ -196,7 +196,7 @@ class LockFacts:
     @property
     def _has_successor(self) -> bool:
         """A control plane's part lives if any Lease of its name does. OpenShift's bootstrap leaves a dead one."""
-        leases = (each for each in self.state.all(Lease).values() if each.name == self.subject.name)
+        leases = (each for each in self.state.all(Lease).values() if each.name == self.lock_object.name)
         return self.candidates.control_plane and any(
             each.lock and is_control_plane(each) and each.lock.renewed > self.lock.renewed + self.lock.duration
             for each in leases
@@ -222,7 +222,7 @@ class LockFacts:
     @property
     def _nobody_runs(self) -> bool:
         """With no process that could renew it, an old time needs no watching."""
-        visible = not self.candidates.control_plane and self.state.sources.covers("pods", self.subject.namespace)
+        visible = not self.candidates.control_plane and self.state.sources.covers("pods", self.lock_object.namespace)
         pods = self.candidates.pods
         return visible and all(
             pod.containers and not any(each.running_since for each in pod.containers) for pod in pods
@@ -230,13 +230,13 @@ class LockFacts:
 
     def _superseded(self, active_workloads: set[str]) -> bool:
         """Its operator has moved to another lock, or has stopped using one."""
-        if not isinstance(self.subject, Lease) and self.state.get(Lease, self.subject.key):
+        if not isinstance(self.lock_object, Lease) and self.state.get(Lease, self.lock_object.key):
             return True
         candidates = self.candidates
         if self._has_successor or self._is_left_over:
             return True
         # A StatefulSet's pod has the same name in every namespace, so one that is elsewhere may be a namesake.
-        is_beside_it = candidates.holder is not None and candidates.holder.namespace == self.subject.namespace
+        is_beside_it = candidates.holder is not None and candidates.holder.namespace == self.lock_object.namespace
         is_unique = candidates.holder is not None and not candidates.holder.name.rpartition("-")[2].isdecimal()
         if is_beside_it or is_unique or candidates.control_plane or self.history.renewal_seen:
             return False

@@ -14,7 +14,7 @@ from console.model.findings import Account, Election, ElectionState, Evidence, F
 from console.model.workloads import Deployment
 from console.profiles import Profiles, like
 from console.state.cluster import State
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 SAME_MOMENT = 90
 LONGEST_WATCH = 150
@@ -87,7 +87,7 @@ def _one_for_each_workload(states: dict[LockFacts, ElectionState]) -> dict[LockF
     findings: dict[LockFacts, Finding] = {}
     for group in by_owner.values():
         lead, *others = sorted(group, key=lambda facts: states[facts] != "flapping")
-        finding, titles = _finding(lead, states[lead]), [facts.subject.title for facts in others]
+        finding, titles = _finding(lead, states[lead]), [facts.lock_object.title for facts in others]
         more = f"The same holds for {listing(titles)}." if titles else ""
         findings |= dict.fromkeys(
             group, replace(finding, account=finding.account.with_note(more), objects=(*finding.objects, *titles))
@@ -104,16 +104,20 @@ def _should_lead(facts: LockFacts, active: set[str]) -> bool:
 
 
 def _owner(facts: LockFacts) -> str:
-    return facts.subject.name if facts.candidates.control_plane else facts.candidates.workload or facts.subject.title
+    return (
+        facts.lock_object.name
+        if facts.candidates.control_plane
+        else facts.candidates.workload or facts.lock_object.title
+    )
 
 
 def _row(facts: LockFacts, state: ElectionState, finding: Finding | None, operators: list[str]) -> Election:
-    subject, candidates = facts.subject, facts.candidates
-    names = (subject.name, candidates.workload.partition("/")[2])
+    lock_object, candidates = facts.lock_object, facts.candidates
+    names = (lock_object.name, candidates.workload.partition("/")[2])
     return Election(
-        kind=type(subject).__name__,
-        namespace=subject.namespace,
-        name=subject.name,
+        kind=type(lock_object).__name__,
+        namespace=lock_object.namespace,
+        name=lock_object.name,
         holder=facts.lock.holder,
         duration=facts.lock.duration,
         state=state,
@@ -139,7 +143,7 @@ def _verdict(facts: LockFacts, state: ElectionState) -> str:
 
 
 def _why_no_leader(facts: LockFacts) -> str:
-    title, holder = facts.subject.title, facts.candidates.holder
+    title, holder = facts.lock_object.title, facts.candidates.holder
     if facts.lock.for_life and holder:
         end = "is stuck Terminating" if holder.deleted else f"is not running ({holder.reason or holder.phase})"
         return f"{title} lasts for as long as the pod {holder.name} exists, and that pod {end}."
@@ -170,19 +174,19 @@ def _about(facts: LockFacts, code: str, title: str) -> Finding:
         code=code,
         severity="warning",
         title=title,
-        objects=(facts.subject.title, *([f"Pod {facts.witness.key}"] if facts.witness else [])),
+        objects=(facts.lock_object.title, *([f"Pod {facts.witness.key}"] if facts.witness else [])),
         evidence=(*facts.acquisitions[-5:], *_crash(facts)),
         pod=facts.witness.key if facts.witness else "",
     )
 
 
 def _controller(facts: LockFacts) -> str:
-    return facts.subject.name if facts.candidates.control_plane else facts.candidates.workload.partition("/")[2]
+    return facts.lock_object.name if facts.candidates.control_plane else facts.candidates.workload.partition("/")[2]
 
 
 def _flapping(facts: LockFacts) -> Finding:
     finding = _about(facts, codes.LEADER_FLAPPING, f"{_controller(facts)} keeps losing its leader election")
-    title, changes = facts.subject.title, len(facts.acquisitions)
+    title, changes = facts.lock_object.title, len(facts.acquisitions)
     if changes >= 3:
         detail = f"{title} changed hands {changes} times in ten minutes."
     else:
@@ -193,7 +197,7 @@ def _flapping(facts: LockFacts) -> Finding:
 
 def _stale(facts: LockFacts) -> Finding:
     who, lock, detail = _controller(facts), facts.lock, _why_no_leader(facts)
-    if facts.subject.name == "kube-controller-manager":
+    if facts.lock_object.name == "kube-controller-manager":
         detail += " Until the controller-manager is back, a deleted plugin pod will not be replaced."
     finding = replace(
         _about(facts, codes.LEADER_STALE, f"{who} has no leader"),
@@ -236,7 +240,7 @@ def _lost_together(states: dict[LockFacts, ElectionState]) -> list[LockFacts]:
     best: list[LockFacts] = []
     for start in sorted(losses.values()):
         group = [facts for facts, at in losses.items() if start <= at <= start + SAME_MOMENT]
-        losers = {facts.candidates.workload or facts.subject.name for facts in group}
+        losers = {facts.candidates.workload or facts.lock_object.name for facts in group}
         # Two operators can fail in the same minute by chance. The controller-manager and the scheduler cannot.
         enough = 2 if all(facts.candidates.control_plane for facts in group) else 3
         if len(losers) >= enough and len(group) >= len(best):
@@ -257,7 +261,7 @@ def _control_plane_finding(group: list[LockFacts], states: dict[LockFacts, Elect
         title="Several controllers lost their leader elections at once, which points to the API server",
         account=Account(
             f"{count(len(group), 'lock')} were lost within {SAME_MOMENT} s of each other: "
-            f"{listing([facts.subject.key for facts in group])}. They share only the API server and its network."
+            f"{listing([facts.lock_object.key for facts in group])}. They share only the API server and its network."
         ),
         advice="Check the API server, etcd and the network at that time. Tuning any one controller will not help.",
         since=min(_loss_time(facts, states[facts]) for facts in group),

@@ -38,7 +38,7 @@ def health_of(pod: Pod, container: Container | None = None) -> PodHealth:
     return PodHealth("failing" if pod.message else "starting", "Pending", pod.created)
 
 
-def daemon_health(pod: Pod, now: Now, container: Container | None = None) -> PodHealth:
+def daemon_health(pod: Pod, now: Now, container: Container | None) -> PodHealth:
     """The health of a pod that should always run. Its standing is "running", "starting" or "failing"."""
     health = health_of(pod, container)
     if health.standing in ("running", "starting"):

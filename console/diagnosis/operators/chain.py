@@ -15,7 +15,7 @@ from console.model import codes
 from console.model.findings import Account, Finding, Link, Step
 from console.model.operators import Deletable, Instance, Namespace
 from console.state.cluster import State
-from console.text import clock, count, listing
+from console.text.phrases import clock, count, listing
 
 T = TypeVar("T", bound=Deletable)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from console.diagnosis.devices.plugins import plugin_of
+from console.diagnosis.devices.facts.plugins import plugin_of
 from console.diagnosis.health.log_lines import shortened
 from console.diagnosis.now import Now
 from console.diagnosis.operators.backends import (
@@ -17,7 +17,7 @@ from console.model.operators import APIService
 from console.model.workloads import Controller, Deployment
 from console.profiles import Profiles, like
 from console.state.cluster import State
-from console.text import count
+from console.text.phrases import count
 
 MOST_DELETIONS = 200
 LONGEST_RETRY = 1000

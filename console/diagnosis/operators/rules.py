@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from console.diagnosis.conclusions import Conclusions, Question
-from console.diagnosis.devices.configuration import config_questions
+from console.diagnosis.devices.facts.configuration import config_questions
 from console.diagnosis.now import Now
 from console.diagnosis.operators.backends import (
     START_GRACE,
@@ -24,7 +24,7 @@ from console.model.inspections import LogExcerpt
 from console.model.operators import APIService
 from console.profiles import Profiles
 from console.state.cluster import State
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 BLIP = 30
 

@@ -7,7 +7,7 @@ from console.diagnosis.health.jobs import tally_of
 from console.model.findings import Severity
 from console.model.workloads import JobKey, Pod
 from console.state.cluster import State
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 FEW_NODES = 3
 _FIX_IT = "Fix the quoted error."

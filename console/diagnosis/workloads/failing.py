@@ -21,7 +21,7 @@ from console.model.nodes import Node
 from console.model.workloads import JobKey, Pod
 from console.profiles import LogSign, Profiles
 from console.state.cluster import State
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 TIME_TO_START, TIME_TO_END = 90, 300
 SILENT_END = 1800

@@ -7,7 +7,7 @@ from console.diagnosis.health.jobs import tally_of
 from console.model.findings import Workload
 from console.model.workloads import JobKey, Pod
 from console.state.cluster import State
-from console.text import count, listing
+from console.text.phrases import count, listing
 
 MOST_WORKLOADS = 100
 GANGS = ("JobSet", "PyTorchJob", "TFJob", "MPIJob", "XGBoostJob", "JAXJob", "PaddleJob", "VMI")

@@ -14,7 +14,7 @@ from console.model.workloads import Pod
 from console.profiles import Profiles
 from console.state.cluster import State
 from console.state.jobs import Need
-from console.text import count
+from console.text.phrases import count
 
 MOST_NAMED = 10
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from console.diagnosis.devices.plugins import is_made_for, plugin_of
+from console.diagnosis.devices.facts.plugins import is_made_for, plugin_of
 from console.model.nodes import Node
 from console.model.selectors import Requirement
 from console.model.workloads import DaemonSet, Placement

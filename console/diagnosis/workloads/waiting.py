@@ -12,7 +12,7 @@ from operator import attrgetter
 import humanize
 from msgspec.structs import replace
 
-from console.diagnosis.devices.marks import marks_on
+from console.diagnosis.devices.facts.marks import marks_on
 from console.diagnosis.now import Now
 from console.diagnosis.workloads.room import Offer, Room
 from console.diagnosis.workloads.shut_out import shut_out
@@ -23,7 +23,7 @@ from console.profiles import Profiles, like
 from console.state.cluster import State
 from console.state.jobs import Need, schedulers_words
 from console.state.upgrades import cordon_of
-from console.text import in_quotes, listing
+from console.text.phrases import in_quotes, listing
 
 FIRST_LOOK = 60
 LONG_WAIT = 300

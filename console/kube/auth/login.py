@@ -2,12 +2,12 @@
 
 import asyncio
 import base64
+import json
 import time
 from pathlib import Path
 
 import msgspec
 
-from console.encoding import decode_text
 from console.errors import ConsoleError
 from console.kube.api import LoginFailed
 from console.kube.auth.credential import Credential, KeyPair, bearer
@@ -72,7 +72,8 @@ def _authorization(user: User, previous: Credential) -> str:
     if not user.token_file:
         return bearer(user.token)
     try:
-        token = decode_text(Path(user.token_file).read_bytes())
+        data = Path(user.token_file).read_bytes()
+        token = data.decode(json.detect_encoding(data))
     except (OSError, UnicodeDecodeError):
         token = ""
     # A file caught in the middle of its replacement should not end a login that still works.

@@ -1,5 +1,6 @@
 """One kubeconfig file, read into typed entries. No error here quotes the file, because any line may be a secret."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,6 @@ import msgspec
 import yaml
 from msgspec import field
 
-from console.encoding import decode_text
 from console.errors import ConsoleError
 
 
@@ -100,7 +100,8 @@ class Document(Confidential, frozen=True):
 
 def read_document(path: Path) -> Document:
     try:
-        document = msgspec.convert(_normalised(_parse(decode_text(path.read_bytes())) or {}), Document)
+        data = path.read_bytes()
+        document = msgspec.convert(_normalised(_parse(data.decode(json.detect_encoding(data))) or {}), Document)
     except OSError as error:
         raise ConsoleError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:

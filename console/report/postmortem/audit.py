@@ -98,7 +98,7 @@ def _evictions(
             # An earlier release listed no evictions, and a run that was killed or is still going has no outcome.
             is_evicted = left is not None or (outcome is not None and outcome.outcome == "verified")
         if is_evicted:
-            step = replace(intent, stage="progress", text=f"Evicted {pod}.", nodes=(node,), lines=())
+            step = replace(intent, stage="progress", text=f"Evicted {pod}.", nodes=(node,), lines=(), pod=pod)
             yield min(left or until, until), step
 
 

@@ -14,9 +14,9 @@ from console.report.postmortem.episodes import Episode
 from console.report.postmortem.incident import Extract, Incident, extract_of
 from console.report.postmortem.losses import LONGEST_GRACE
 from console.report.postmortem.outages import CALM, incidents_of
-from console.report.postmortem.shares import Share, share_out, summary_on
-from console.text import listing, moment, timestamp
-from console.times import dated
+from console.report.postmortem.shares import Share, share_out
+from console.text.phrases import listing, moment, timestamp
+from console.text.time_of_day import dated
 
 MOST_IDS = 20
 
@@ -51,7 +51,7 @@ class Chapter(Incident):
     def summary_of(self, identity: str) -> str:
         """With all the nodes that the finding ever named, which can be more than it named at one time."""
         episodes = self.findings[identity]
-        return summary_on(episodes[0].finding, {node for episode in episodes for node in episode.spans})
+        return episodes[0].finding.summary_on({node for episode in episodes for node in episode.spans})
 
     @property
     def title(self) -> str:

@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 
-from console.address import NO_CLUSTER, addressed
 from console.report.postmortem import prose
 from console.report.postmortem.chapters import Chapter
 from console.report.postmortem.episodes import Action
 from console.report.postmortem.gaps import Hole
-from console.report.postmortem.incident import Cause, Impact, Incident, JobImpact, Series, Times
+from console.report.postmortem.incident import Impact, Incident, JobImpact, Series, TimedEpisode, Times
 from console.report.postmortem.ledger import Wait
 from console.report.postmortem.losses import Loss
 from console.report.postmortem.timeline import Row
-from console.report.shared.as_json import Json, finding_json, when, workload_json
-from console.text import timestamp
+from console.text.address import NO_CLUSTER, addressed
+from console.text.phrases import timestamp
+from console.views.as_json import Json, finding_json, when, workload_json
 
 SCHEMA = 1
 
 
-def postmortem_json(incident: Incident, chapters: Sequence[Chapter] = ()) -> Json:
+def postmortem_json(incident: Incident, chapters: Sequence[Chapter]) -> Json:
     """`incident` adds up the `chapters`."""
     header = incident.header
     return {
@@ -139,7 +139,7 @@ def _wait(incident: Incident, wait: Wait) -> Json:
     }
 
 
-def _cause(cause: Cause) -> Json:
+def _cause(cause: TimedEpisode) -> Json:
     episode = cause.episode
     return {
         **finding_json(episode.finding, episode.opened),

@@ -7,9 +7,9 @@ from console.model.observations import Gap, Trouble
 from console.recording.reader import Recording
 from console.report.postmortem.episodes import Span
 from console.report.postmortem.ledger import Ledger, Spell
-from console.report.shared.blind_spots import ESSENTIAL
-from console.report.shared.moments import line_of
-from console.text import listing
+from console.text.phrases import listing
+from console.views.blind_spots import ESSENTIAL
+from console.views.moments import line_of
 
 TOGETHER = 15
 """Sources that fail within this long of each other have one cause."""

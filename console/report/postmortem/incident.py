@@ -47,7 +47,7 @@ def _between(start: float | None, end: float | None) -> float | None:
     return None if start is None or end is None else max(0, end - start)
 
 
-class Cause(NamedTuple):
+class TimedEpisode(NamedTuple):
     episode: Episode
     times: Times
 
@@ -122,12 +122,12 @@ class Incident:
         self.knows_pods = "pods" in self.ledger.first_live
 
     @cached_property
-    def causes(self) -> list[Cause]:
+    def causes(self) -> list[TimedEpisode]:
         by_episode = defaultdict[Episode, list[Loss]](list)
         for loss in self.losses:
             for episode in loss.episodes:
                 by_episode[episode].append(loss)
-        return [Cause(episode, self._times(episode, by_episode[episode])) for episode in self.episodes]
+        return [TimedEpisode(episode, self._times(episode, by_episode[episode])) for episode in self.episodes]
 
     def _times(self, episode: Episode, losses: Sequence[Loss]) -> Times:
         starts = [loss.since for loss in losses if loss.seen_to_begin]

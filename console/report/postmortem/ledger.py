@@ -1,7 +1,6 @@
 """One pass over a recording, keeping what the state forgets: every count, wait, eviction and blind spell."""
 
 import math
-import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,25 +8,22 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from console.diagnosis.devices.expectations import configured
+from console.diagnosis.devices.facts.expectations import configured
+from console.diagnosis.devices.facts.node_facts import NodeFacts
+from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.devices.node import diagnose_node
-from console.diagnosis.devices.node_facts import NodeFacts
-from console.diagnosis.devices.resource_facts import ResourceFacts
 from console.diagnosis.now import Now
 from console.model.findings import Finding
 from console.model.inspections import ProbeReport
 from console.model.nodes import Node, ResourceSlice
 from console.model.observations import ActionStep, FindingChange, Gap, Gone, SourceState, SourceStatus
 from console.model.workloads import JobKey, Pod
+from console.modes.replay import Playhead
 from console.profiles import Profiles
 from console.recording.format import Entry, Keyframe, Snapshot
 from console.recording.reader import Recording
-from console.replay import Playhead
 from console.state.history import History, Sample
 from console.state.sources import Source
-
-# A recording has no other trace of which pods an action removed. Every release has used these words.
-_REMOVED = re.compile(r"(?:Evicted|Deleted) (\S+/\S+)\.")
 
 
 @dataclass
@@ -69,8 +65,8 @@ def _removals(recording: Recording) -> Iterator[tuple[float, str, str, str]]:
     """The time, action, node and pod of each. Only the timeline has the actions of other runs too."""
     for moment in recording.timeline:
         match moment.story:
-            case ActionStep(stage="progress", nodes=(node,)) as step if removed := _REMOVED.fullmatch(step.text):
-                yield moment.at, step.id, node, removed[1]
+            case ActionStep(stage="progress", nodes=(node,)) as step if step.pod:
+                yield moment.at, step.id, node, step.pod
 
 
 def _unknown_pod(key: str) -> Pod:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from console.diagnosis.devices.stack import JOIN_GRACE
+from console.diagnosis.devices.facts.stack import JOIN_GRACE
 from console.report.postmortem.episodes import Episode, Span
 from console.report.postmortem.ledger import Ledger
 from console.state.history import Sample

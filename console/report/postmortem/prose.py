@@ -7,7 +7,7 @@ from typing import NamedTuple
 from console.model.nodes import Node
 from console.report.postmortem.incident import Impact, Incident, Times
 from console.report.postmortem.losses import Basis
-from console.text import LATEST, count, duration, listing, moment
+from console.text.phrases import LATEST, count, duration, listing, moment
 
 MOST_NAMED = 3
 _YARDSTICKS: dict[Basis, str] = {

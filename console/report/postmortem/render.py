@@ -7,18 +7,18 @@ from functools import partial
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from console import text
-from console.address import NO_CLUSTER, addressed
 from console.profiles import Profiles
 from console.recording.reader import Recording
-from console.report.details.finding import tree
-from console.report.details.hardware import device_lines
 from console.report.postmortem import prose, sections
 from console.report.postmortem.chapters import Choice, Postmortem
 from console.report.postmortem.chart import Chart
 from console.report.postmortem.document import postmortem_json
 from console.report.postmortem.incident import Incident, Series
-from console.report.shared.charts import bars, lowest_per_slot
+from console.text import phrases
+from console.text.address import NO_CLUSTER, addressed
+from console.views.charts import bars, lowest_per_slot
+from console.views.details.finding import tree
+from console.views.details.hardware import device_lines
 
 MOST_ITEMS = 12
 """Of each list on a page. The JSON has them all."""
@@ -36,13 +36,13 @@ class _Verbatim(str):
 def _markdown(value: object) -> str:
     if isinstance(value, _Verbatim):
         return value
-    line = _MARKDOWN.sub(r"\\\g<0>", text.clean(str(value)).strip())
+    line = _MARKDOWN.sub(r"\\\g<0>", phrases.clean(str(value)).strip())
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", line)
 
 
 def _fenced(lines: Iterable[str]) -> _Verbatim:
     """The fence is longer than any that the text holds."""
-    body = "\n".join(map(text.clean, lines))
+    body = "\n".join(map(phrases.clean, lines))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
     return _Verbatim(f"{fence}text\n{body}\n{fence}")
 
@@ -65,14 +65,14 @@ def _aligned(table: sections.Table) -> _Verbatim:
 
 def _html(value: object) -> object:
     """Jinja escapes the result. What a macro gives is escaped already."""
-    return value if hasattr(value, "__html__") else text.clean(str(value), limit=100_000)
+    return value if hasattr(value, "__html__") else phrases.clean(str(value), limit=100_000)
 
 
 def _sparkline(incident: Incident, series: Series) -> str:
     start, end = incident.window
     values = lowest_per_slot(series.history, end, end - start, SPARKLINE)
     line = bars(values, max(sample.capacity for sample in series.history))[0]
-    return f"{text.moment(start, incident.started)} {line} {text.moment(end, incident.started)}"
+    return f"{phrases.moment(start, incident.started)} {line} {phrases.moment(end, incident.started)}"
 
 
 def render_postmortem(recording: Recording, profiles: Profiles, output: str, choice: Choice | None = None) -> str:
@@ -92,11 +92,11 @@ def render_postmortem(recording: Recording, profiles: Profiles, output: str, cho
         keep_trailing_newline=True,
     )
     environment.filters |= {
-        "count": text.count,
-        "duration": text.duration,
-        "listing": text.listing,
-        "timestamp": text.timestamp,
-        "time": partial(text.moment, beside=recording.header.started),
+        "count": phrases.count,
+        "duration": phrases.duration,
+        "listing": phrases.listing,
+        "timestamp": phrases.timestamp,
+        "time": partial(phrases.moment, beside=recording.header.started),
         "number": lambda value: "unknown" if value is None else f"{value:,}",
         "device_lines": device_lines,
         "tree": lambda chain: [lead + line for lead, line in tree(chain)],

@@ -13,7 +13,7 @@ from console.report.postmortem.chapters import Chapter, Postmortem
 from console.report.postmortem.episodes import Action
 from console.report.postmortem.incident import Incident, JobImpact, Series
 from console.report.postmortem.timeline import Row, abridged
-from console.text import count, in_quotes, listing, moment
+from console.text.phrases import count, in_quotes, listing, moment
 
 MOST_INCIDENTS = 12
 """Those that are told in full. The table lists four times as many."""
@@ -102,7 +102,7 @@ def root_cause(chapter: Chapter) -> list[str]:
     root = chapter.root
     finding = root.finding
     lines = [finding.detail or f"{chapter.title}. The finding also named other nodes, and described one of those."]
-    if finding.cause and finding.cause.text.removesuffix(".") not in finding.detail:
+    if finding.cause and not finding.cause.lead and finding.cause.text.removesuffix(".") not in finding.detail:
         lines.append(f"{finding.cause.object} says {in_quotes(finding.cause.text)}.")
     # Advice that still holds is under "Still open".
     if finding.advice and (root.closed or finding.advice != root.latest.advice):
@@ -212,16 +212,15 @@ def findings(chapter: Chapter) -> list[str]:
 
 def witness(finding: Finding) -> str:
     """Of a finding on several nodes, the one that its detail describes."""
-    node = finding.detail.partition(": ")[0]
-    return node if any(each.text.startswith(f"{node}: ") for each in finding.evidence) and node in finding.nodes else ""
+    return finding.witness if any(each.node == finding.witness for each in finding.evidence) else ""
 
 
 def evidence(chapter: Chapter, finding: Finding, most: int = MOST_EVIDENCE) -> list[str]:
     """From the witness alone, because the other nodes repeat it."""
-    prefix, lines = f"{witness(finding)}: " if witness(finding) else "", []
-    for each in [each for each in finding.evidence if each.text.startswith(prefix)][:most]:
+    node, lines = witness(finding), []
+    for each in [each for each in finding.evidence if node in ("", each.node)][:most]:
         when = f", {moment(each.at, chapter.started)}" if each.at else ""
-        lines.append(f"{each.text.removeprefix(prefix)} ({each.source}{when})")
+        lines.append(f"{each.text if node else each} ({each.source}{when})")
     return [*lines, *rest(finding.evidence, len(lines), "line")]
 
 

@@ -9,11 +9,10 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from console.diagnosis.recent_changes import BEFORE
-from console.model.findings import Finding
+from console.model.findings import Account, Finding, NodeDetail
 from console.model.observations import ActionStep, Change, FindingChange, Moment, Note
 from console.report.postmortem.episodes import Action, Episode, Span, actions_of
 from console.report.postmortem.outages import CALM, HANDOVER, Outage
-from console.text import count
 
 _WORD = re.compile(r"\w[\w./-]*\w|\w")
 
@@ -47,23 +46,12 @@ class Share:
         names = {*self.nodes, *(node.partition(".")[0] for node in self.nodes), *self.resources}
         for episode in self.episodes:
             names.update(name for job in episode.jobs.values() for name in (job.name, f"{job.namespace}/{job.name}"))
-            names.update(word for word in _WORD.findall(episode.finding.summary) if "-" in word or "/" in word)
+            names.update(word for word in _WORD.findall(episode.finding.title) if "-" in word or "/" in word)
         return names
 
     @cached_property
     def objects(self) -> set[str]:
         return {name for episode in self.episodes for name in episode.finding.objects}
-
-
-def summary_on(finding: Finding, nodes: Collection[str]) -> str:
-    """The finding's summary, for other nodes than it names."""
-
-    def place(names: Collection[str]) -> str:
-        return f" on {next(iter(names)) if len(names) == 1 else count(len(names), 'node')}"
-
-    if not (nodes and finding.summary.endswith(place(finding.nodes))):
-        return finding.summary
-    return finding.summary.removesuffix(place(finding.nodes)) + place(nodes)
 
 
 def _part(episode: Episode, spans: dict[str, list[Span]]) -> Episode:
@@ -91,21 +79,23 @@ def _covers(span: Span, at: float) -> bool:
 
 
 def _narrowed(finding: Finding, nodes: Sequence[str], before: Finding | None) -> Finding:
-    """Without what it says of its other nodes. A finding on several puts the node's name before each text."""
+    """The finding without what it says of any other node. `before` is the last version for these nodes."""
     if not (others := set(finding.nodes).difference(nodes)):
         return finding
-    if finding.detail.partition(": ")[0] not in nodes:
-        finding = replace(finding, detail="", advice="", cause=None, physical=(), hardware=(), hardware_node="")
-        if before:  # a worse node of another incident now leads the finding, so what was last said of these stands
-            finding = replace(
-                finding, severity=before.severity, detail=before.detail, advice=before.advice, cause=before.cause
-            )
+    if finding.witness in others:  # a worse node of another incident leads the finding
+        known = (*finding.details, *(before.details if before else ()))
+        own = next((each for each in known if each.node in nodes), None)
+        if before and not own:
+            own = NodeDetail(before.witness, before.severity, before.account, before.advice)
+        own = own or NodeDetail("", finding.severity, Account(), "")
+        finding = replace(finding, witness=own.node, severity=own.severity, account=own.account, advice=own.advice)
+        finding = replace(finding, shared="", physical=(), hardware=())
     return replace(
         finding,
-        summary=summary_on(finding, nodes),
         nodes=tuple(nodes),
+        details=tuple(each for each in finding.details if each.node in nodes),
         since=0,
-        evidence=tuple(each for each in finding.evidence if each.text.partition(": ")[0] not in others),
+        evidence=tuple(each for each in finding.evidence if each.node not in others),
         workloads=tuple(job for job in finding.workloads if job.waiting),
         changes=tuple(change for change in finding.changes if change.undo),
     )
@@ -127,8 +117,8 @@ def share_out(timeline: Sequence[Moment], shares: Sequence[Share]) -> list[Momen
                     takers = [each for each in takers if not each.nodes.isdisjoint(step.nodes)] or takers[:1]
             case Note(text=text):
                 takers = _noted(moment.at, text, shares)
-            case Change(text, node, happened):
-                near = on_node[node] if node else [each for each in shares if _is_about(text, each)]
+            case Change(_, node, happened, about):
+                near = on_node[node] if node else [each for each in shares if about in each.objects]
                 at = happened or moment.at
                 takers = [each for each in near if each.since - BEFORE <= at <= each.until + HANDOVER]
             case _:
@@ -159,8 +149,3 @@ def _answered(action: Action, on_node: Mapping[str, list[Share]]) -> list[Share]
 def _noted(at: float, text: str, shares: Sequence[Share]) -> list[Share]:
     words, current = set(_WORD.findall(text)), _current(at, shares)
     return _current(at, [each for each in shares if each.names & words]) or (current if len(current) == 1 else [])
-
-
-def _is_about(change: str, share: Share) -> bool:
-    """A change with no node begins with the kind and name of its object."""
-    return " ".join(change.split(" ", 2)[:2]).removesuffix(":") in share.objects

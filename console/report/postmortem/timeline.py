@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from console.model.observations import ActionStep, FindingChange, Moment
-from console.report.shared.moments import Line, line_of
+from console.views.moments import Line, line_of
 
 TOGETHER = 60
 MOST_ROWS = 150
@@ -60,7 +60,7 @@ def _is_told(moment: Moment) -> bool:
     return True
 
 
-def abridged(rows: list[Row], affected: Collection[str], most: int = MOST_ROWS) -> list[Row]:
+def abridged(rows: list[Row], affected: Collection[str], most: int) -> list[Row]:
     """What a page has room for. What people wrote and did goes last, and changes on unaffected nodes first."""
 
     def worth(row: Row) -> tuple[bool, bool, bool, bool]:

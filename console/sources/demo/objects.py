@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from console.text import timestamp
+from console.text.phrases import timestamp
 
 Json = dict[str, Any]
 

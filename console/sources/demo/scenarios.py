@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from console.sources.demo import objects
 from console.sources.demo.fleet import GPU, KVM, Fleet, node_name
-from console.text import timestamp
+from console.text.phrases import timestamp
 
 _FAILED_BUILD = (
     "Updating the package cache...",

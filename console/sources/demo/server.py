@@ -15,7 +15,7 @@ from console.sources.demo import objects
 from console.sources.demo.fleet import POD_START, VF, Fleet, Machine
 from console.sources.demo.objects import Json
 from console.sources.demo.store import chooser, plural_of
-from console.text import timestamp
+from console.text.phrases import timestamp
 
 _PATH = re.compile(r"/(?:api|apis/([^/]+))(?:/(v\w+))?(?:/namespaces/([^/]+)(?=/))?(?:/(\w+))?(?:/([^/]+))?(?:/(.+))?")
 

@@ -11,8 +11,8 @@ from console.model.inspections import ContainerLog, KubeletReport, LogExcerpt, P
 from console.model.workloads import Pod
 from console.profiles import Profiles
 from console.sources.dump.layouts import log_at
+from console.sources.kubelet_metrics import kubelet_report
 from console.sources.logs import TAIL, pod_excerpt, telling_container, telling_containers
-from console.sources.metrics import kubelet_report
 
 # The end mark may follow a line that has no end of its own, and is missing where the file was cut.
 _SECTION = re.compile(

@@ -11,7 +11,7 @@ from console.model.observations import Stored
 from console.model.workloads import Pod
 from console.sources.dump.wire import EventOrigin, HeadMeta, LeasePulse, NodePulse
 from console.sources.wire.meta import seconds
-from console.text import age
+from console.text.phrases import age
 
 SERVER = ""
 RENEWAL = 60

@@ -11,7 +11,7 @@ from console.model.observations import SourceStatus
 from console.model.workloads import DaemonSet, Deployment, Pod
 from console.sources.kinds import KINDS, Kind
 from console.state.cluster import State
-from console.text import listing
+from console.text.phrases import listing
 
 EVERYWHERE = ""
 BUILT_IN_NAMESPACES = frozenset({"default", "kube-system", "kube-public", "kube-node-lease"})

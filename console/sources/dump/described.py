@@ -17,7 +17,7 @@ from console.sources.dump.descriptions import Description
 from console.sources.dump.inventory import Inventory
 from console.sources.kinds import UNREADABLE
 from console.state.cluster import State
-from console.text import listing
+from console.text.phrases import listing
 
 
 class _Subject(NamedTuple):

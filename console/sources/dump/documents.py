@@ -1,13 +1,12 @@
 """Finding the JSON and YAML documents in a file, among whatever else the terminal caught."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 
 import msgspec
 import yaml
 
-from console.encoding import decode_text
 from console.sources.dump.limits import TOO_DEEP, Entries, Excess, refuse_filler
 from console.sources.dump.prompts import is_prompt
 from console.sources.dump.transcoding import transcode
@@ -44,12 +43,7 @@ Complain = Callable[[str], None]
 
 def text_of(data: bytes) -> str:
     # A file that was cut may end in the middle of a character, and a log may hold any bytes.
-    for end in (None, -1):
-        with suppress(UnicodeDecodeError):
-            text = decode_text(data[:end])
-            break
-    else:
-        text = data.decode(errors="replace")
+    text = data.decode(json.detect_encoding(data), errors="replace")
     if "\r" in text:
         # A terminal that was given CRLF adds a CR of its own.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

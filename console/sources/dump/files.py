@@ -11,15 +11,15 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 
 import humanize
-import zstandard
 
 from console.errors import ConsoleError
 from console.recording.reader import ZSTD_MAGIC
-from console.sources.dump import zstd
+from console.recording.zstd import zstd
 from console.sources.dump.mixed_encodings import line_of_second_encoding
 
 STANDARD_INPUT = Path("-")
@@ -30,12 +30,14 @@ LARGEST_FILE = 2 * 2**30
 MOST_LAYERS = 5
 
 _PIECE = 2**20
+# The window is as long as `zstd --long=31` makes it.
+_open_zstd = partial(zstd.ZstdFile, options={zstd.DecompressionParameter.window_log_max: 31})
 _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh": bz2.open,
     b"\xfd7zXZ": lzma.open,
-    ZSTD_MAGIC: zstd.open_zstd,
-    zstd.PARALLEL_MAGIC: zstd.open_zstd,
+    ZSTD_MAGIC: _open_zstd,
+    b"\x50\x2a\x4d\x18": _open_zstd,  # pzstd puts a skippable frame first
 }
 # zipfile raises RuntimeError for a password or a method that it lacks, and ValueError for a damaged offset.
 _UNREADABLE = (
@@ -47,7 +49,7 @@ _UNREADABLE = (
     zipfile.BadZipFile,
     zlib.error,
     lzma.LZMAError,
-    zstandard.ZstdError,
+    zstd.ZstdError,
 )
 # Secrets, and the bulk of a must-gather that holds no objects.
 _NEVER_OPENED = re.compile(

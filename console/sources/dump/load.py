@@ -20,13 +20,13 @@ from console.sources.dump.documents import documents, text_of
 from console.sources.dump.files import STANDARD_INPUT, File, files_of
 from console.sources.dump.inventory import Inventory
 from console.sources.dump.limits import TOO_DEEP, Excess
-from console.sources.exporter import exporter_report, is_exporters
+from console.sources.exporter_page import exporter_report, is_exporters
 from console.sources.live.inspector import BUDGET
 from console.sources.logs import events_excerpt
 from console.sources.wire.revisions import history_of
 from console.state.cluster import State
-from console.text import count, listing, timestamp
-from console.times import TimeOfDay, dated
+from console.text.phrases import count, listing, timestamp
+from console.text.time_of_day import TimeOfDay, dated
 
 MOST_TROUBLES = 12
 

@@ -12,7 +12,7 @@ from console.model.nodes import Node
 from console.model.workloads import Pod
 from console.profiles import like
 from console.session import Session
-from console.sources.exporter import exporter_report
+from console.sources.exporter_page import exporter_report
 from console.sources.kinds import PODS
 from console.sources.wire.meta import message
 

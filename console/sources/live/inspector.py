@@ -21,11 +21,11 @@ from console.model.workloads import DaemonSet, Pod
 from console.pacing import paced
 from console.session import Session
 from console.sources.kinds import CONFIG_MAPS, EVENTS, NODES, REVISIONS, Kind
+from console.sources.kubelet_metrics import kubelet_report
 from console.sources.live.exporters import Exporters
 from console.sources.live.listing import Page, answer
 from console.sources.live.logs import read_log
 from console.sources.logs import events_excerpt, pod_excerpt, telling_containers
-from console.sources.metrics import kubelet_report
 from console.sources.wire.meta import message
 from console.sources.wire.nodes import WireEvent
 from console.sources.wire.plugin_config import WirePluginConfig

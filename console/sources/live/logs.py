@@ -43,7 +43,7 @@ def plugin_finder(session: Session, pod: Pod) -> Callable[[], Pod | None]:
 
 
 async def follow_log(
-    reader: Reader, session: Session, find: Callable[[], Pod | None], container: str = ""
+    reader: Reader, session: Session, find: Callable[[], Pod | None], container: str
 ) -> AsyncGenerator[str, None]:
     """The lines of whichever pod `find` gives, across restarts and replacements, with a line at each seam."""
     run, newest, complaint = None, "", ""

@@ -9,7 +9,7 @@ from console.model.nodes import Node
 from console.model.workloads import Pod
 from console.sources.kinds import NODES, PODS
 from console.sources.live.listing import answer
-from console.text import is_secret_flag, scrub
+from console.text.credentials import is_secret_flag, scrub
 
 
 async def read_yaml(reader: Reader, thing: Node | Pod) -> str:

@@ -5,10 +5,10 @@ from contextlib import suppress
 from http import HTTPStatus
 from shlex import join
 
-from console.address import Address, addressed
 from console.kube.api import KubeError, Reader, Refused
 from console.sources.kinds import NODES
 from console.sources.logs import scrubbed
+from console.text.address import Address, addressed
 
 LINES, BYTES = 200, 2**19
 _KERNEL_FILES = ("kern.log", "messages", "syslog")

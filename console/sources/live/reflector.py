@@ -118,8 +118,8 @@ class Reflector:
         reader: Reader,
         kind: Kind,
         observe: Callable[[Observation], None],
-        namespace: str = "",
-        labels: str = "",
+        namespace: str,
+        labels: str,
     ) -> None:
         self.kind, self.namespace = kind, namespace
         self.heard = 0.0

@@ -14,7 +14,7 @@ from console.sources.kinds import ALWAYS_WATCHED, ENDPOINT_SLICES, NODES, SRIOV_
 from console.sources.live.discovery import Discovery
 from console.sources.live.reflector import Reflector
 from console.sources.live.suspects_first import SuspectsFirst
-from console.text import listing
+from console.text.phrases import listing
 
 SILENCE, PING_TIMEOUT, LONGEST_PING = 4.0, 4.0, 30.0
 HEAD_START = 0.5

@@ -13,7 +13,7 @@ from msgspec import Struct
 from console.model.nodes import Counts
 from console.model.observations import Stored
 from console.model.selectors import Requirement, Selector
-from console.text import scrub
+from console.text.credentials import scrub
 
 Time = datetime | None
 Labels = dict[str, str] | None

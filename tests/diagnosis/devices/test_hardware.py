@@ -5,10 +5,10 @@ import json
 import pytest
 
 from console.model.inspections import Holding
-from console.report.details.hardware import device_lines, ticket
 from console.sources.demo import objects
-from console.sources.exporter import exporter_report
-from console.text import timestamp
+from console.sources.exporter_page import exporter_report
+from console.text.phrases import timestamp
+from console.views.details.hardware import device_lines, ticket
 from tests.world import GPU, KVM, LONG_AGO, NOW
 
 AMD, NEURON = "amd.com/gpu", "aws.amazon.com/neuron"

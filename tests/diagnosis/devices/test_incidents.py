@@ -5,7 +5,7 @@ import pytest
 from console.model.inspections import Holding, PhysicalFunction
 from console.model.observations import ActionStep
 from console.sources.demo import objects
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.world import DEVICE_PLUGINS, GPU, KVM, LONG_AGO, NOW, REGISTRY, VF, World
 
 BOTH_DIRECTORIES = objects.plugin_spec([DEVICE_PLUGINS, REGISTRY], "sriovdp-config")

@@ -4,7 +4,7 @@ import pytest
 
 from console.report.check import exit_code
 from console.sources.demo import objects
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.world import GPU, KVM, LONG_AGO, NOW, VF
 
 UPGRADE = "nvidia.com/gpu-driver-upgrade-state"

@@ -1,6 +1,6 @@
 """One fault must not hide another, or pass for several."""
 
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.world import GPU, NOW
 
 HAS = {"nvidia.com/gpu.present": "true"}

@@ -3,9 +3,9 @@ import shlex
 import pytest
 
 from console.model.observations import SourceStatus
-from console.report.details.finding import tree
 from console.sources.demo import objects
-from console.text import timestamp
+from console.text.phrases import timestamp
+from console.views.details.finding import tree
 from tests.world import GPU, LONG_AGO, NOW, World
 
 SERVICE = "acme/acme-webhook"

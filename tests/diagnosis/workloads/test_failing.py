@@ -5,7 +5,7 @@ import pytest
 from console.model.inspections import PodWarning
 from console.sources.demo import objects
 from console.sources.logs import events_excerpt
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.world import GPU, KVM, LONG_AGO, NOW, record_of
 
 CDI = "failed to create containerd container: unresolvable CDI devices nvidia.com/gpu=GPU-{}"

@@ -3,7 +3,7 @@
 import pytest
 
 from console.sources.demo import objects
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.world import GPU, KVM, LONG_AGO, NOW
 
 

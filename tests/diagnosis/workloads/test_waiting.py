@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from console.report.details.pod import waiting_pods
 from console.sources.demo import objects
+from console.views.details.pod import waiting_pods
 from tests.world import GPU, LONG_AGO, NOW, World, record_of
 
 

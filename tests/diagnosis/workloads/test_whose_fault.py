@@ -2,8 +2,8 @@
 
 import pytest
 
-from console.report.details.pod import waiting_pods
 from console.sources.demo import objects
+from console.views.details.pod import waiting_pods
 from tests.world import GPU, NOW
 
 HAS = {"nvidia.com/gpu.present": "true"}

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from console.encoding import decode_text
 from console.errors import ConsoleError
 from console.kube.config import kubeconfig
 from console.kube.config.kubeconfig import Flags, context_names, resolve
@@ -78,18 +77,6 @@ async def test_a_pod_uses_its_service_account(real_api, tmp_path, monkeypatch):
 def test_no_proxy(host, no_proxy, direct):
     chosen = proxy_for(f"https://{host}", {"HTTPS_PROXY": "proxy.test:3128", "no_proxy": no_proxy})
     assert chosen == ("" if direct else "http://proxy.test:3128")
-
-
-@pytest.mark.parametrize("mark", ["", "\ufeff"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
-@pytest.mark.parametrize("text", ["", "a", "name: 节点 é"])
-def test_encodings(text, encoding, mark):
-    assert decode_text((mark + text).encode(encoding)) == text
-
-
-def test_other_encodings_are_refused():
-    with pytest.raises(UnicodeDecodeError):
-        decode_text("café au lait".encode("latin-1"))
 
 
 def test_the_transport_is_not_imported_before_connecting():

@@ -14,7 +14,7 @@ from console.recording.reader import Recording
 from console.recording.writer import Recorder
 from console.report.postmortem import Choice, render_postmortem
 from console.session import Session
-from console.text import timestamp
+from console.text.phrases import timestamp
 
 START = 1_798_167_600.0
 KVM = "devices.kubevirt.io/kvm"

@@ -4,12 +4,12 @@ import json
 
 import msgspec
 import pytest
-import zstandard
 from msgspec.structs import replace
 
 from console.actions.journal import audit_path
 from console.model.observations import Gone
 from console.model.workloads import Pod
+from console.recording.zstd import zstd
 from tests.actions.scene import GPU, add_node, add_pod
 from tests.cluster import until
 from tests.command import devconsole
@@ -66,10 +66,10 @@ def test_the_report_of_an_anonymized_export_takes_nothing_from_the_audit_log(tmp
     export = tmp_path / "export.jsonl.zst"
     assert devconsole("export", stage.path, export, "--anonymize").returncode == 0
     if not is_marked:
-        with zstandard.open(export) as file:
+        with zstd.open(export) as file:
             text = file.read()
         assert b',"anonymized":true' in text
-        export.write_bytes(zstandard.compress(text.replace(b',"anonymized":true', b"")))
+        export.write_bytes(zstd.compress(text.replace(b',"anonymized":true', b"")))
     printed = devconsole("report", export, "-o", "json").stdout
     assert (json.loads(printed)["context"], json.loads(printed)["actions"]) == ("default", [])
     assert not any(word in printed for word in ("HW-4411", "wombat", "dana"))

@@ -19,7 +19,7 @@ UNHEALTHY, UNREGISTERED = f"devices-unhealthy/{KVM}", "plugin-not-registered/kub
 def recording(tmp_path: Path) -> Path:
     """Incidents from 03:01:40 to 03:07:40, from 03:03:20 to 03:15:20, and from 05:00:00 to 05:06:00."""
     stage = Stage(tmp_path, node("a", 110), plugin("a"), node("b", 110), plugin("b", suffix="qljsd"))
-    stage.show(50, Finding(id="maintenance/kured", code="maintenance", severity="info", summary="A reboot"))
+    stage.show(50, Finding(id="maintenance/kured", code="maintenance", severity="info", title="A reboot"))
     stage.lose("a", 100.5)
     stage.at(200, node("b", 110, 100))
     stage.at(300, Note("sre", "Two faults at once."))

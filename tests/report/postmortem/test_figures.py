@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from console.config import Config, load_profiles
 from console.kube.config.kubeconfig import Flags
-from console.live import Options, agree, open_live
 from console.model.observations import Gap, Gone, SourceStatus
 from console.model.workloads import Pod
+from console.modes.live import Options, agree, open_live
 from console.planning.plan import Request
 from tests.cluster import NodeCluster, eventually
 from tests.command import devconsole

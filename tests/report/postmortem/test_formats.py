@@ -9,7 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
-from console.model.findings import Evidence, Finding, RecentChange, Workload
+from console.model.findings import Account, Evidence, Finding, RecentChange, Workload
 from console.model.observations import ActionStep, Note, Trouble
 from tests.report.postmortem.stage import START, Stage, kubelet_start, node, plugin, step
 
@@ -48,7 +48,7 @@ def saying(folder: Path, text: str, *, several: bool = False) -> Stage:
     stage.at(140, Note(text, text), Trouble(text), replace(step("restart", ("a",), text=text), actor=text), evidence)
     stage.at(150, step("restart", ("a",), "failed", text))
     if several:
-        said = {"summary": text, "detail": text, "advice": text, "evidence": (Evidence(text, 0, text),)}
+        said = {"title": text, "account": Account(text), "advice": text, "evidence": (Evidence(text, 0, text),)}
         changes = (RecentChange(START, text),)
         jobs = (Workload("Job", "ml", text, waiting=1),)
         stage.show(

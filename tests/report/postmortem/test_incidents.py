@@ -9,7 +9,7 @@ import pytest
 from msgspec.structs import replace
 
 from console.config import load_profiles
-from console.model.findings import Cause, Finding, RecentChange, Workload
+from console.model.findings import Account, Cause, Finding, RecentChange, Workload
 from console.model.nodes import Node
 from console.model.observations import Gone, Note
 from console.model.workloads import Job, Pod
@@ -29,7 +29,7 @@ def stage(tmp_path: Path) -> Stage:
 
 
 def found(identity: str, *nodes: str, resource: str = GPU, **more: object) -> Finding:
-    finding = Finding(id=identity, code=identity.partition("/")[0], severity="warning", summary=identity, nodes=nodes)
+    finding = Finding(id=identity, code=identity.partition("/")[0], severity="warning", title=identity, nodes=nodes)
     return replace(finding, resources=(resource,) if nodes else (), **more)
 
 
@@ -177,10 +177,10 @@ def test_info_alone_is_no_incident(stage: Stage) -> None:
 
 
 def test_the_root_cause_is_as_it_was_before_the_remedy(stage: Stage) -> None:
-    fault = found("plugin-down/x", "a", detail="It crashes.", cause=Cause("Pod gpu/plugin", "no NVML"))
+    fault = found("plugin-down/x", "a", account=Account("It crashes.", Cause("Pod gpu/plugin", "no NVML")))
     stage.show(100, fault)
     stage.at(200, step("restart", ("a",)))
-    stage.show(210, replace(fault, detail="It has no pod.", cause=None), "changed")
+    stage.show(210, replace(fault, account=Account("It has no pod.")), "changed")
     (incident,) = stage.end(300)["incidents"]
     assert incident["rootCause"]["detail"] == "It crashes."
     assert '"no NVML"' in stage.report("md").split("## Root cause")[0]

@@ -10,7 +10,7 @@ import yaml
 from console.config import load_profiles
 from console.report.check import check_json
 from console.sources.dump import read_dump
-from console.text import timestamp
+from console.text.phrases import timestamp
 
 Json = dict[str, Any]
 

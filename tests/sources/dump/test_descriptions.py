@@ -12,7 +12,7 @@ from console.config import load_profiles
 from console.errors import ConsoleError
 from console.model.nodes import Event, Node
 from console.sources.dump import read_dump
-from console.text import timestamp
+from console.text.phrases import timestamp
 from tests.cluster import ControlPlane
 from tests.sources.dump.describing import describe_nodes
 from tests.sources.dump.saved import (

@@ -14,11 +14,11 @@ from pathlib import Path
 import msgspec
 import pytest
 import yaml
-import zstandard
 
 from console.config import load_profiles
 from console.errors import ConsoleError
 from console.recording.reader import is_recording
+from console.recording.zstd import zstd
 from console.sources.dump import files, read_dump
 from console.sources.dump.documents import documents
 from tests.command import devconsole
@@ -92,10 +92,10 @@ FORMS: dict[str, Callable[[], str | bytes | dict]] = {
     "kyaml appended": lambda: WARNINGS.join(map(as_kyaml, BY_KIND.values())) + "  sre@bastion:~$ ",
     "kyaml and json": lambda: as_kyaml(BY_KIND["Node"]) + as_json(without(OBJECTS, "Node")),
     "empty documents between": lambda: "---\n---\n".join(map(as_yaml, BY_KIND.values())),
-    "zst": lambda: zstandard.compress(JSON.encode()),
-    "tar.zst": lambda: zstandard.compress(tarred({"dump/all.yaml": YAML})),
-    "zst in frames": lambda: b"".join(zstandard.compress(part.encode()) for part in (JSON[:99], "", JSON[99:])),
-    "pzstd": lambda: b"P*M\x18\4\0\0\0size" + zstandard.compress(JSON.encode()),
+    "zst": lambda: zstd.compress(JSON.encode()),
+    "tar.zst": lambda: zstd.compress(tarred({"dump/all.yaml": YAML})),
+    "zst in frames": lambda: b"".join(zstd.compress(part.encode()) for part in (JSON[:99], "", JSON[99:])),
+    "pzstd": lambda: b"P*M\x18\4\0\0\0size" + zstd.compress(JSON.encode()),
     "fenced": lambda: f"```yaml\n{YAML}```\n",
     "indented": lambda: textwrap.indent(YAML, "    "),
     "nested folders": lambda: {f"a/{kind}/b/out.txt": as_json(each) for kind, each in BY_KIND.items()},
@@ -221,7 +221,7 @@ def test_a_last_value_over_several_lines_is_not_taken_for_a_prompt() -> None:
 
 
 def test_a_zstd_dump_and_a_recording_are_told_apart(clean: Json, tmp_path: Path) -> None:
-    recording = zstandard.compress(b'{"format":"devconsole-recording","version":1}\n')
+    recording = zstd.compress(b'{"format":"devconsole-recording","version":1}\n')
     packed = {"dump.jsonl.zst": FORMS["zst"](), "run.json.zst": recording, "cut.jsonl.zst": recording[:9]}
     write(tmp_path, {**packed, "bundle.tar": tarred({"devconsole-recording/all.json": JSON})})
     assert sorted(path.name for path in tmp_path.iterdir() if is_recording(path)) == ["cut.jsonl.zst", "run.json.zst"]

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
-import zstandard
 
 from console.cli import dumps
 from console.config import load_profiles
 from console.errors import ConsoleError
+from console.recording.zstd import zstd
 from console.sources.dump import files, read_dump
 from tests.sources.dump.saved import alarms, as_json, as_kyaml, as_yaml, capture, checked, write
 
@@ -62,7 +62,7 @@ def test_a_costly_file_costs_only_itself(tmp_path: Path) -> None:
 def test_zstd_is_held_to_the_limit_of_archives(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(files, "MOST_BYTES", 2**20)
     with pytest.raises(ConsoleError, match="expands past the limit"):
-        checked(write(tmp_path, {"saved": zstandard.compress(bytes(2**24))}))
+        checked(write(tmp_path, {"saved": zstd.compress(bytes(2**24))}))
 
 
 def peak_memory(path: Path) -> int:

@@ -3,10 +3,10 @@
 import pytest
 
 from console.kube.api import KubeError
-from console.report.shared.blind_spots import unread_exporters
 from console.sources.demo import objects
 from console.sources.live import inspector
 from console.sources.live.exporters import AT_ONCE, MOST_FAILURES_IN_A_ROW
+from console.views.blind_spots import unread_exporters
 from tests.world import GPU, LONG_AGO, World
 
 NODES = [f"node-{number}" for number in range(10, 40)]

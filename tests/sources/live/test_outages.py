@@ -10,17 +10,17 @@ from datetime import UTC, datetime
 import pytest
 from aiohttp import web
 
-from console.live import agree
 from console.model.locks import ConfigMap, Lease
 from console.model.nodes import Node
 from console.model.observations import FindingChange, Gap
 from console.model.workloads import Pod
+from console.modes.live import agree
 from console.planning.plan import Request
-from console.report.shared.blind_spots import blind_spots
 from console.sources.demo import objects
 from console.sources.kinds import LEASES, NODES, PODS
 from console.sources.live import reflector
-from console.text import timestamp
+from console.text.phrases import timestamp
+from console.views.blind_spots import blind_spots
 from tests.cluster import eventually
 from tests.kube.kubeconfigs import LoginPlugin, service_account_token
 from tests.sources.live.watching import (

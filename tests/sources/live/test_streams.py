@@ -10,9 +10,9 @@ import pytest
 
 from console.config import Config, load_profiles
 from console.kube.api import Refused
-from console.live import Cluster, LiveSession, Options
 from console.model.nodes import Node
 from console.model.workloads import Pod
+from console.modes.live import Cluster, LiveSession, Options
 from console.sources.demo import objects, scenarios
 from console.sources.demo.fleet import Fleet
 from console.sources.demo.server import DemoServer

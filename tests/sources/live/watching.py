@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from console.config import Config, load_profiles
 from console.kube.config.kubeconfig import Flags
-from console.live import Options, open_live
+from console.modes.live import Options, open_live
 from console.sources.kinds import ALWAYS_WATCHED
 from console.sources.live.streams import Extent
 

@@ -1,0 +1,181 @@
+"""What lies beneath a plugin on one node, walked from the bottom up to the first link that is not ready."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from console.diagnosis.devices.facts.resource_facts import ResourceFacts
+from console.diagnosis.health.containers import BETWEEN_CRASHES
+from console.diagnosis.health.pod_symptom import LONGEST_BACKOFF, symptom_of
+from console.diagnosis.health.pods import is_steady
+from console.diagnosis.health.symptom import Symptom
+from console.model.workloads import DaemonSet, Exit, Pod
+from console.profiles import Profile, StackLink, like
+from console.state.sources import PODS_OF_NODE
+
+POD_GRACE = 120
+JOIN_GRACE = 600
+"""A new GPU node installs its driver first."""
+
+
+class Fault(NamedTuple):
+    profile: Profile
+    link: StackLink
+    symptom: Symptom | None = None
+    absent: DaemonSet | None = None
+    """Set where the link has no pod on the node."""
+
+    @property
+    def advice(self) -> str:
+        symptom, link = self.symptom, self.link
+        if symptom is None:
+            return link.advice
+        return symptom.advice(link.held_in.get(symptom.container_name) or link.advice)
+
+
+class Starting(NamedTuple):
+    link: StackLink
+    pod: Pod
+    until: float
+
+
+class _Walk(NamedTuple):
+    fault: Fault | None = None
+    starting: Starting | None = None
+    ready_since: float = 0
+
+
+class Stack:
+    def __init__(self, facts: ResourceFacts) -> None:
+        self._subject, self._state, self._now = facts, facts.state, facts.now
+
+    @property
+    def fault(self) -> Fault | None:
+        return self._walk.fault
+
+    @property
+    def starting(self) -> Starting | None:
+        """A link that is still within its time. All above it are only waiting."""
+        return self._walk.starting
+
+    @property
+    def building(self) -> Starting | None:
+        return self.starting if self.starting and self.starting.link.builds else None
+
+    @property
+    def ready_since(self) -> float:
+        """When the last of the links that are ready became so."""
+        return self._walk.ready_since
+
+    @property
+    def is_known(self) -> bool:
+        """Whether a profile describes any pod of this node."""
+        return any(self._pods(link) for _, link in self._links if link.needed_for != "placement")
+
+    def pods_of(self, name: str) -> list[Pod]:
+        return [pod for _, link in self._links if link.name == name for pod in self._pods(link)]
+
+    @cached_property
+    def _links(self) -> list[tuple[Profile, StackLink]]:
+        return [(profile, link) for profile in self._subject.family for link in profile.stack]
+
+    def _pods(self, link: StackLink) -> list[Pod]:
+        pods = self._state.operator_pods[None] if link.anywhere else self._subject.node_facts.agents
+        ours = [pod for pod in pods if link in self._state.links_of(pod) and pod.phase != "Succeeded"]
+
+        def rank(pod: Pod) -> tuple[bool, bool, bool, float]:
+            """Of a rollout's two pods the newer counts, and of an operator's replicas one that works."""
+            return not pod.deleted, not pod.finished, link.anywhere and pod.ready, pod.created
+
+        newest = {pod.workload: pod for pod in sorted(ours, key=rank)}
+        return sorted(newest.values(), key=lambda pod: [not like(pod.name, (pattern,)) for pattern in link.pods])
+
+    @cached_property
+    def _walk(self) -> _Walk:
+        facts, ready_since = self._subject, 0.0
+        if facts.allocatable and all(is_steady(pod, self._now) for pod in facts.node_facts.agents):
+            return _Walk()
+        for position, (profile, link) in enumerate(self._links):
+            if not self._matters(link, position):
+                continue
+            pods = self._pods(link)
+            if not pods and (daemonset := self._absent(link)):
+                return _Walk(Fault(profile, link, absent=daemonset))
+            starting = None
+            for pod in (pod for pod in pods if self._holds_up(link, pod)):
+                symptom = symptom_of(self._state, facts.family, pod)
+                until = self._deadline(link, symptom, ready_since)
+                if not self._now.before(until):
+                    return _Walk(Fault(profile, link, symptom), ready_since=ready_since)
+                starting = starting or Starting(link, pod, until)
+            if starting:
+                return _Walk(starting=starting, ready_since=ready_since)
+            if link.needed_for != "placement" and not (link.containers or link.anywhere):
+                ready_since = max([ready_since, *(pod.ready_changed for pod in pods if pod.ready)])
+        return _Walk(ready_since=ready_since)
+
+    def _matters(self, link: StackLink, position: int) -> bool:
+        facts = self._subject
+        match link.needed_for:
+            case "devices":
+                return True
+            case "start":
+                return not facts.allocatable
+            case "placement":
+                return not facts.allocatable and facts.pod is None and not facts.is_placed
+        later = [each for _, each in self._links[position + 1 :] if each.builds]
+        return any(self._holds_up(each, pod) for each in later for pod in self._pods(each))
+
+    def _holds_up(self, link: StackLink, pod: Pod) -> bool:
+        """Whether the pod is unwell in a way that keeps this link from being ready."""
+        held_in = pod.held_by.name if pod.held_by else ""
+        if held_in in link.waits_for_plugin or (link.containers and held_in not in link.containers):
+            return False
+        if pod.finished and not pod.agent:
+            # A one-off pod that failed is history once the link's own pod is ready, or has gone on.
+            others = [each for each in self._pods(link) if each.agent]
+            return any(self._holds_up(link, each) for each in others) if others else not self._subject.allocatable
+        return not is_steady(pod, self._now)
+
+    def _deadline(self, link: StackLink, symptom: Symptom, ready_since: float) -> float:
+        """Until when the pod is only starting."""
+        facts, pod, container = self._subject, symptom.pod, symptom.container
+        if pod.deleted:
+            return pod.deleted + link.patience
+        if symptom.kind == "pull":
+            return 0 if symptom.lasting else pod.created + BETWEEN_CRASHES
+        after_lower_links = ready_since + LONGEST_BACKOFF
+        crashed = container is not None and symptom.kind == "crash" and self._since_boot(container.last_exit)
+        if link.builds and (crashed or symptom.lasting or symptom.kind == "ended"):
+            return after_lower_links
+        if symptom.lasting:
+            return max(after_lower_links, pod.created + BETWEEN_CRASHES)
+        # With a driver that the host installs, a new node has no link that says how far that has come.
+        is_new = facts.capacity is None and not ready_since
+        waits = [after_lower_links, facts.node.created + facts.profile.join_time if is_new else 0]
+        if crashed:
+            return max(*waits, pod.created + POD_GRACE, facts.node.ready_changed + POD_GRACE)
+        running_since = container.running_since if container else 0
+        probe = pod.agent.startup if pod.agent and running_since and not pod.held_by else 0
+        began = max(pod.created, running_since, ready_since, facts.node.ready_changed)
+        # A pod that was ready, and has only just stopped being so, may be restarting.
+        return max(*waits, began + (probe or link.patience), pod.ready_changed + POD_GRACE)
+
+    def _since_boot(self, ended: Exit | None) -> bool:
+        """A shutdown of the node ends every container, some of them with an error."""
+        return ended is not None and ended.at > self._subject.node.ready_changed
+
+    def _absent(self, link: StackLink) -> DaemonSet | None:
+        """The DaemonSet that should have a pod here."""
+        facts, node, sources = self._subject, self._subject.node, self._state.sources
+        if facts.allocatable or link.anywhere or link.containers:
+            return None
+        for daemonset in self._state.stack_daemonsets[None]:
+            ours = link in self._state.links_of(daemonset) and not daemonset.deleted
+            is_seen = sources.covers("pods", daemonset.namespace) or sources.covers(PODS_OF_NODE, node.name)
+            if ours and daemonset.placement.selects(node) and is_seen:
+                changed = max(self._state.marked.get(node.name, {}).values(), default=0)
+                since = max(daemonset.created, node.created, changed, self._state.departures.get(node.name, 0))
+                # A new node has taints that keep pods away until its network or its cloud's set-up is ready.
+                joined = node.created + JOIN_GRACE if daemonset.placement.obstacle(node) else 0
+                return None if self._now.before(max(since + POD_GRACE, joined)) else daemonset
+        return None

@@ -1,0 +1,1 @@
+"""A node's physical devices, and the faults that its agents report."""

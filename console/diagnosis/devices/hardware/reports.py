@@ -1,0 +1,190 @@
+"""What a node's health agents, its driver and its exporter say about its hardware."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import get_args
+
+from msgspec.structs import replace
+
+from console.diagnosis.devices.facts.resource_facts import ResourceFacts
+from console.diagnosis.health.log_lines import message_of, shortened, time_of
+from console.model.hardware import ExporterReport, HardwareFault, Repair
+from console.model.nodes import Event, Node, NodeCondition
+from console.profiles import HealthSign, KnownFault, Profiles, like
+
+GRAVITY: tuple[Repair, ...] = get_args(Repair)
+EVENT_LIFE = 3600
+PLUGINS_LOG, EXPORTER = "The plugin's log", "The exporter"
+"""The sources of a fault that are no health agent."""
+
+_XID = re.compile(
+    r'(?i)\bxid(?: \(PCI:[^)]*\))?["=: _]*(\d+)|ErrorCode:(\d+)\b|EventData:(\d+)|"(\d+)":true|NvidiaXID(\d+)'
+)
+_INDEX = re.compile(r"\bGPU[: #]+(\d{1,2})\b(?![:.]\w)|\.gpu\.(\d+)\.")
+_UUID = re.compile(r"\bGPU-[0-9a-f]{8}[0-9a-f-]*")
+_PCI = re.compile(r"\b[0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2}(?:\.\d)?")
+_IN_THE_LOG = re.compile(r"XidCriticalError: Xid=|Skipping event .*EventData:[1-9]")
+
+
+def hardware_faults(facts: ResourceFacts) -> list[HardwareFault]:
+    """The gravest first."""
+    found = [*_of_agents(facts), *_of_the_driver(facts), *_of_the_exporter(facts)]
+    return sorted(found, key=lambda each: (each.kind != "fault", -GRAVITY.index(each.repair), -each.at))
+
+
+@lru_cache(maxsize=256)
+def _signs(family: Profiles, kind: str) -> tuple[HealthSign, ...]:
+    return tuple(sign for profile in family for sign in profile.health if getattr(sign, kind))
+
+
+@lru_cache(maxsize=4096)
+def _sign_for(family: Profiles, kind: str, key: str, value: str | None, reason: str = "") -> HealthSign | None:
+    fitting = (
+        sign for sign in _signs(family, kind) if like(key, (getattr(sign, kind),)) and like(reason, sign.reasons)
+    )
+    return next((sign for sign in fitting if value is None or like(value, sign.values)), None)
+
+
+@lru_cache(maxsize=256)
+def _marking_labels(family: Profiles, keys: tuple[str, ...]) -> list[str]:
+    return [key for key in keys if like(key, [sign.label for sign in _signs(family, "label")])]
+
+
+def is_known(profiles: Profiles, condition: NodeCondition) -> bool:
+    named = any(
+        sign.condition != "*" and like(condition.type, (sign.condition,)) for sign in _signs(profiles, "condition")
+    )
+    return named or condition.reason.endswith(("IsHealthy", "IsNotHealthy"))
+
+
+def unjudged_alert(facts: ResourceFacts) -> NodeCondition | None:
+    """A condition that no profile knows, and that speaks of a grave fault. It is no fault, and no sign of health."""
+    node = facts.node
+    for condition in node.conditions if node.alerts else ():
+        is_alert = any(alert.startswith(f"{condition.type}:") for alert in node.alerts)
+        if is_alert and not is_known(facts.node_facts.profiles, condition):
+            faults = _read(facts.family, condition.type, condition.type, condition.message, condition.since)
+            if any(map(_is_grave, faults)):
+                return condition
+    return None
+
+
+def _of_agents(facts: ResourceFacts) -> Iterator[HardwareFault]:
+    if any(profile.health for profile in facts.family):
+        events = facts.state.events_about[f"Node {facts.node.name}"]
+        booted = max([each.at for each in events if each.reason == "Rebooted"], default=0)
+        yield from _in_conditions(facts.node, facts.family, booted)
+        yield from _in_labels_and_taints(facts)
+        yield from _in_events(facts, events, max(booted, facts.node.created))
+
+
+def _in_conditions(node: Node, family: Profiles, booted: float) -> Iterator[HardwareFault]:
+    for condition in node.conditions:
+        if sign := _sign_for(family, "condition", condition.type, condition.status, condition.reason):
+            for fault in _marked(family, sign, condition.type, _entries(condition), condition.since):
+                yield replace(fault, kind="old") if _is_from_an_earlier_boot(node, condition, booted) else fault
+
+
+def _in_labels_and_taints(facts: ResourceFacts) -> Iterator[HardwareFault]:
+    node, family = facts.node, facts.family
+    for key in _marking_labels(family, tuple(node.labels)):
+        if sign := _sign_for(family, "label", key, node.labels[key]):
+            names = sorted(name for name in node.labels if name == key or like(name, sign.details))
+            words = " ".join(f"{name}={node.labels[name]}" for name in names)
+            yield from _marked(family, sign, sign.label, [words], facts.state.marked.get(node.name, {}).get(key, 0))
+    for taint in node.taints:
+        if sign := _sign_for(family, "taint", taint.key, taint.value):
+            yield from _marked(family, sign, taint.key, [f"taint {taint}"], taint.added)
+
+
+def _in_events(facts: ResourceFacts, events: list[Event], since: float) -> Iterator[HardwareFault]:
+    for event in events:
+        sign = _sign_for(facts.family, "event", event.reason, None, event.message)
+        if sign and event.at > since and facts.now.before(event.at + EVENT_LIFE):
+            for fault in _marked(facts.family, sign, event.reason, [f"{event.reason}: {event.message}"], event.at):
+                # An agent keeps its Events for what it does not think fatal, so it takes a grave Xid to overrule that.
+                yield fault if fault.xid and _is_grave(fault) else replace(fault, kind="harmless")
+
+
+def _entries(condition: NodeCondition) -> list[str]:
+    """Agents pile up one entry for each fault."""
+    first, *others = [part.strip() for part in condition.message.split(";") if part.strip()][:8] or [""]
+    own = [part for part in others if _XID.search(part) or _INDEX.search(part) or _UUID.search(part)]
+    return [f"{condition.type} ({condition.reason}): {first}".removesuffix(": "), *own]
+
+
+def _is_from_an_earlier_boot(node: Node, condition: NodeCondition, booted: float) -> bool:
+    # GKE's message is the id of the boot in which it happened.
+    if node.boot_id and re.fullmatch(r"[0-9a-f-]{36}", condition.message):
+        return condition.message != node.boot_id
+    return 0 < condition.since < booted - 60
+
+
+def _marked(family: Profiles, sign: HealthSign, name: str, entries: list[str], at: float) -> Iterator[HardwareFault]:
+    for entry in entries:
+        for fault in _read(family, sign.agent, name, entry, at):
+            if sign.blind:
+                yield replace(fault, kind="blind")
+            else:
+                # The agent has marked the node, whatever the table makes of its Xid.
+                yield replace(fault, kind="fault", repair=sign.repair if fault.repair == "unknown" else fault.repair)
+
+
+def _of_the_driver(facts: ResourceFacts) -> Iterator[HardwareFault]:
+    for text in facts.device_taints:
+        yield from (
+            each for each in _read(facts.family, "The DRA driver", "taint", text, 0) if each.xid or each.meaning
+        )
+    for line in filter(_IN_THE_LOG.search, facts.log_lines if facts.started and facts.log else ()):
+        assert facts.log
+        yield from _read(facts.family, PLUGINS_LOG, "log", message_of(line), time_of(line, facts.log.at))
+
+
+def _of_the_exporter(facts: ResourceFacts) -> Iterator[HardwareFault]:
+    """Never from the Xid gauge, which may be months old."""
+    report = facts.state.get(ExporterReport, facts.node.name)
+    for reading in report.readings if report and any(profile.exporter for profile in facts.family) else ():
+        assert report
+        recent = [f"DCGM_EXP_XID_ERRORS_COUNT has Xid {xid}" for xid in reading.recent_xids]
+        for text in (*reading.alarms, *recent):
+            for fault in _read(facts.family, EXPORTER, text, text, report.at):
+                yield replace(fault, index=reading.index, uuid=reading.uuid, pci=reading.pci)
+
+
+def _read(family: Profiles, source: str, name: str, text: str, at: float) -> Iterator[HardwareFault]:
+    """One for each Xid in the text, or else one."""
+    index, uuid, pci = (pattern.search(text) for pattern in (_INDEX, _UUID, _PCI))
+    xids = dict.fromkeys(
+        int(number) for match in _XID.finditer(text) for number in match.groups() if number and len(number) < 4
+    )
+    for xid in xids or [0]:
+        known = _known(family, xid, text)
+        fault = HardwareFault(
+            source=source,
+            text=shortened(text),
+            name=f"xid-{xid}" if xid else name,
+            at=at,
+            xid=xid,
+            meaning=known.meaning,
+            repair=known.repair,
+            index=index[1] or index[2] if index else "",
+            uuid=uuid[0] if uuid else "",
+            pci=pci[0] if pci else "",
+        )
+        yield replace(fault, kind="harmless") if fault.repair in ("none", "application") else fault
+
+
+def _known(family: Profiles, xid: int, text: str) -> KnownFault:
+    table = [each for profile in family for each in profile.fault]
+    by_xid = next((each for each in table if xid in each.xids), KnownFault("", "unknown"))
+    by_words = next((each for each in table if each.pattern and re.search(each.pattern, text)), by_xid)
+    # An agent that asks for more than the Xid alone does may have seen it recur.
+    return KnownFault(
+        by_xid.meaning or by_words.meaning,
+        max(by_xid.repair, by_words.repair, key=lambda each: (each != "unknown", GRAVITY.index(each))),
+    )
+
+
+def _is_grave(fault: HardwareFault) -> bool:
+    return GRAVITY.index(fault.repair) > GRAVITY.index("unknown")

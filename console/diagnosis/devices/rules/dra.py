@@ -1,0 +1,336 @@
+"""Devices that DRA drivers publish in ResourceSlices. They get the same rows, and the same walk, as a plugin's."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from msgspec.structs import replace
+
+from console.diagnosis.devices.facts.expectations import plausible, whole_devices
+from console.diagnosis.devices.facts.labels import Hardware
+from console.diagnosis.devices.facts.node_facts import NodeFacts
+from console.diagnosis.devices.facts.plugins import Plugin, dra_driver, dra_drivers_of, likeness
+from console.diagnosis.devices.facts.resource_facts import PLUGIN_GRACE, ResourceFacts
+from console.diagnosis.devices.facts.sockets import Sighting, dra_socket
+from console.diagnosis.devices.facts.stack import JOIN_GRACE
+from console.diagnosis.devices.rules.order import POD_START_GRACE, REPLACEMENT_GRACE, not_ready, slow_to_start
+from console.diagnosis.devices.rules.plugin_down import plugin_down, plugin_missing
+from console.diagnosis.devices.rules.walk import walk
+from console.diagnosis.devices.rules.wrong_count import DROP_GRACE
+from console.diagnosis.devices.verdict import NO_HARDWARE, Verdict, row, takes_pods
+from console.model import codes
+from console.model.findings import Device, Evidence, Registration
+from console.model.inspections import Socket
+from console.model.nodes import DeviceTaintRule, ResourceSlice, SliceDevice, Taint, physical_devices
+from console.model.workloads import Pod
+from console.profiles import Profile
+from console.text.phrases import count, listing
+
+REPUBLISH_GRACE = 44
+"""A restarting kubelet deletes the node's slices, and a driver publishes them again 30 s later."""
+
+Address = tuple[str, str]
+"""A pool, and a device in it."""
+
+
+def dra_drivers(node_facts: NodeFacts) -> list["DriverFacts"]:
+    """Those that the node has, had or should have."""
+    has_plugins = any(plugin.dra for plugin in (*node_facts.plugin_pods, *node_facts.absent))
+    if not (has_plugins or node_facts.state.sources.covers("resourceslices")):
+        return []
+    drivers, plugins = _drivers_seen(node_facts), _plugins_due(node_facts) if has_plugins else []
+    if not (drivers or plugins):
+        return []
+    served_by = node_facts.assign(sorted(drivers), dra=True)
+    elsewhere = (
+        node_facts.assign(sorted(node_facts.state.slices_by.groups() - served_by.keys()), dra=True) if plugins else {}
+    )
+    for plugin in plugins:
+        lacking = [driver for driver, candidates in elsewhere.items() if candidates == (plugin,)]
+        served_by |= dict.fromkeys(_unpublished(node_facts, plugin, served_by, lacking), (plugin,))
+    return [DriverFacts(node_facts, driver, candidates) for driver, candidates in served_by.items()]
+
+
+def _drivers_seen(node_facts: NodeFacts) -> set[str]:
+    state, home = node_facts.state, node_facts.node.name
+    drivers = {piece.driver for piece in state.slices_at[home]}
+    drivers.update(name for name in node_facts.histories if "/" not in name)
+    drivers.update(device.driver for claim in state.claims_at[home] if claim.node == home for device in claim.devices)
+    return drivers
+
+
+def _plugins_due(node_facts: NodeFacts) -> list[Plugin]:
+    plugins = [plugin for plugin in node_facts.plugin_pods if plugin.dra]
+    if not any(node_facts.node.allocatable.get(resource) for resource in node_facts.hardware):
+        plugins += [plugin for plugin, obstacle in node_facts.absent.items() if plugin.dra and not obstacle]
+    return list(dict.fromkeys((*plugins, *filter(None, map(node_facts.dra_is_meant_for, node_facts.hardware)))))
+
+
+def _unpublished(
+    node_facts: NodeFacts, plugin: Plugin, served_by: dict[str, tuple[Plugin, ...]], lacking: list[str]
+) -> list[str]:
+    """The plugin's drivers that need a row and have no slice. It publishes the `lacking` ones on other nodes."""
+    main = [name for name in dra_drivers_of(node_facts.profiles, plugin.name) if name not in served_by]
+    if any(plugin in candidates for candidates in served_by.values()):
+        # One of its drivers may have nothing to do here, so it takes a kubelet restart or a crash to be suspect.
+        return [name for name in (*lacking, *main) if _is_suspect(node_facts, name, plugin, lacking)]
+    return [name for name in main if name in lacking or not lacking] or lacking or [f"({plugin.name})"]
+
+
+def _is_suspect(node_facts: NodeFacts, driver: str, plugin: Plugin, lacking: list[str]) -> bool:
+    facts = DriverFacts(node_facts, driver, (plugin,))
+    crashes = facts.container and facts.health and facts.health.standing == "failing"
+    return bool(crashes) or (driver in lacking and likeness(driver, plugin.name) > 0 and facts.outlived_kubelet)
+
+
+class DriverFacts(ResourceFacts):
+    def __init__(self, node_facts: NodeFacts, driver: str, candidates: tuple[Plugin, ...]) -> None:
+        self._profile, self._known = dra_driver(node_facts.profiles, driver)
+        super().__init__(node_facts, driver, candidates, self._known.container)
+        self.slices = self.state.current_slices(node_facts.node.name, driver)
+        self.published = {(piece.pool, each.name): (piece, each) for piece in self.slices for each in piece.devices}
+        self.claimed = {
+            (device.pool, device.device): claim
+            for claim in self.state.claims_at[node_facts.node.name]
+            for device in claim.devices
+            if device.driver == driver
+        }
+        self.faults = {address: fault for address in self.published if (fault := self._fault(address))}
+        self.capacity = physical_devices(self.slices)
+        self.allocatable = self.capacity - len(self._units(self.faults))
+        if node_facts.probe and node_facts.probe.view and "plugins_registry" not in node_facts.probe.view.unreadable:
+            self.sighting = self._sighting(node_facts.probe.view.sockets)
+
+    @property
+    def profile(self) -> Profile:
+        return self._profile
+
+    @property
+    def hardware(self) -> Hardware | None:
+        return super().hardware if self._known.replaces_plugin else None
+
+    @property
+    def device_taints(self) -> list[str]:
+        return [f"{name} {fault}" for (_, name), fault in self.faults.items()]
+
+    def judge(self) -> Verdict:
+        return walk(self, self._judge)
+
+    def row(self, verdict: Verdict) -> Device:
+        in_use = len(self._units(self.claimed)) if self.state.sources.covers("resourceclaims") else None
+        idle = self._units(self.published) - self._units(self.claimed) - self._units(self.faults)
+        device = replace(row(self, verdict), in_use=in_use, usable=len(idle) if takes_pods(self, verdict) else 0)
+        known = self.state.sources.covers("resourceslices")
+        return device if known else replace(device, capacity=None, allocatable=None)
+
+    def _units(self, addresses: Iterable[Address]) -> set[Address]:
+        """The physical devices that they are, or are partitions of."""
+        return {
+            (pool, self.published[pool, name][1].unit if (pool, name) in self.published else name)
+            for pool, name in addresses
+        }
+
+    def _fault(self, address: Address) -> str:
+        if taints := self._taints(*self.published[address]):
+            return f"has the taint {listing(list(map(str, taints)))}"
+        claim = self.claimed.get(address)
+        for pod in filter(None, (self.state.get(Pod, key) for key in claim.pods)) if claim else ():
+            ids = [device for name, device in pod.unhealthy if name.startswith("claim:")]
+            if any(device.endswith((f"/{address[1]}", f"-{address[1]}")) for device in ids):
+                return "is unhealthy, as its pod's status says"
+        return ""
+
+    def _taints(self, piece: ResourceSlice, device: SliceDevice) -> list[Taint]:
+        ruled = [
+            rule.taint
+            for rule in self.state.all(DeviceTaintRule).values()
+            if rule.taint
+            and rule.driver in ("", piece.driver)
+            and rule.pool in ("", piece.pool)
+            and rule.device in ("", device.name)
+        ]
+        return sorted((taint for taint in (*device.taints, *ruled) if taint.effect != "None"), key=str)
+
+    def _sighting(self, sockets: Iterable[Socket]) -> Sighting:
+        return dra_socket(sockets, self.resource, self.state.slices_by.groups())
+
+    @cached_property
+    def registration(self) -> Registration:
+        if self.sighting.state in ("missing", "stale"):
+            return "not-registered"
+        if not (self.started and self.metrics) or self.metrics.error or self.is_unnamed:
+            return "unknown"
+        known = [
+            Socket("plugins_registry", PurePosixPath(path).name, "present") for path in self.metrics.registry_sockets
+        ]
+        state = self._sighting(known).state
+        return "registered" if state == "present" else "not-registered" if state == "missing" else "unknown"
+
+    @property
+    def _reasons(self) -> list[Evidence]:
+        """Why the driver should have devices here."""
+        reasons = plausible(self)
+        if self.claimed:
+            reasons.append(Evidence("resourceclaims", 0, f"Claims hold {count(len(self.claimed), 'device')} here."))
+        if self.capacity:
+            reasons.append(
+                Evidence("resourceslices", 0, "The driver's ResourceSlices remain, so pods are still sent here.")
+            )
+        elif self.drop:
+            reasons.append(
+                Evidence("resourceslices", self.drop[1], f"The driver published {count(self.drop[0], 'device')}.")
+            )
+        elif self.resource in self.state.slices_by and not self.slices and (self.symptom or self.outlived_kubelet):
+            reasons.append(Evidence("resourceslices", 0, "The driver publishes devices on other nodes."))
+        return reasons
+
+    def _judge(self) -> Verdict:
+        return not_ready(self) or self._judge_pod() or self._judge_slices()
+
+    def _judge_pod(self) -> Verdict | None:
+        symptom = self.symptom
+        lasting = bool(symptom and symptom.lasting)
+        if not (lasting or self.claimed) and (wait := self._is_new()):
+            return self._waiting(f"{wait} Waiting for the DRA driver to publish.")
+        is_late = symptom is not None and symptom.kind != "end" and not self._is_settling()
+        if self.is_failing or lasting or is_late:
+            # Slices outlive their driver, and no pod can use the devices in them.
+            verdict = plugin_down(self, self._reasons)
+            return replace(verdict, status="critical", registration="not-registered") if verdict.alarming else verdict
+        has_no_pod = self.plugin and self.pod is None and self.state.sources.covers("pods", self.plugin.namespace)
+        if self.faults or not (has_no_pod and self._reasons):
+            return None
+        if self.now.before(self.awaited_since + REPLACEMENT_GRACE):
+            return self._waiting("The DaemonSet is about to create the DRA driver's pod.")
+        return plugin_missing(self, self._reasons)
+
+    def _waiting(self, text: str) -> Verdict:
+        return Verdict("settling", text, reads=slow_to_start(self), brief="waiting for devices")
+
+    def _judge_slices(self) -> Verdict:
+        if self.faults:
+            return self._unhealthy()
+        if not self.state.sources.covers("resourceslices"):
+            return Verdict("unknown", "ResourceSlices cannot be read.", brief="slices unreadable", lacks_data=True)
+        lack = self._lack()
+        if not lack and self.registration != "not-registered":
+            text = f"The DRA driver publishes {count(self.capacity or 0, 'device')}, none tainted."
+            return Verdict(
+                "healthy", text, self.registration, "present" if self.registration == "registered" else "unknown"
+            )
+        if self._is_settling():
+            return self._waiting("Waiting for the DRA driver to publish its ResourceSlices.")
+        if not (self.slices or self.pod or self.claimed) and self.plugin not in self.node_facts.absent:
+            return Verdict(
+                "info", "The DRA driver and its ResourceSlices are gone from this node.", brief="no longer offered"
+            )
+        if not self._reasons:
+            return Verdict(
+                "info" if self.slices or not self.pod else "unknown",
+                f"{lack} {NO_HARDWARE}",
+                brief="no sign of hardware",
+            )
+        return self._not_registered() if self.registration == "not-registered" else self._lost(lack)
+
+    def _is_new(self) -> str:
+        is_new = not (self.capacity or self.drop) and self.now.before(
+            self.node.created + (self.profile.join_time if self.started else JOIN_GRACE)
+        )
+        return "The node has just joined." if is_new and not self.outlived_kubelet else ""
+
+    def _lack(self) -> str:
+        """What its slices leave out, in a sentence."""
+        if not self.slices:
+            if self.outlived_kubelet:
+                return "The kubelet deleted the ResourceSlices as it restarted, and the driver has not published again."
+            return "The node has no ResourceSlice of this driver."
+        if any(sum(each.pool == piece.pool for each in self.slices) < piece.pool_slices for piece in self.slices):
+            return "Some ResourceSlices of the node's pool are missing."
+        if gone := [address for address in self.claimed if address not in self.published]:
+            holders = listing([pod for address in gone for pod in self.claimed[address].pods]) or "a claim"
+            return f"The driver no longer publishes {listing([name for _, name in gone])}, held by {holders}."
+        if not self.capacity:
+            return "The driver publishes a ResourceSlice with no devices."
+        if self.drop:
+            return "The driver publishes fewer devices than it did."
+        number = whole_devices(self.profile, self.node) if self._known.replaces_plugin else None
+        if number and number.devices > self.capacity:
+            return f"The driver publishes {self.capacity} of {count(number.devices, 'device')}. {number.evidence.text}"
+        return ""
+
+    def _is_settling(self) -> bool:
+        start, now, health = self.node_facts.kubelet_start, self.now, self.health
+        grace = POD_START_GRACE if health and health.standing == "starting" else PLUGIN_GRACE
+        return (
+            (start is not None and now.before(start.at + REPUBLISH_GRACE))
+            or (health is not None and now.before(health.since + grace))
+            or (
+                len(self.history) > 1
+                and now.before(self.history[-1].at + (DROP_GRACE if self.slices else REPUBLISH_GRACE))
+            )
+        )
+
+    def _unhealthy(self) -> Verdict:
+        evidence = []
+        for address, fault in self.faults.items():
+            claim = self.claimed.get(address)
+            held = f" The device is held by {listing(claim.pods or (claim.key,))}." if claim else ""
+            evidence.append(Evidence("resourceslices", 0, f"{address[1]} {fault}.{held}"))
+        bad = (self.capacity or 0) - (self.allocatable or 0)
+        return Verdict(
+            "warning" if self.allocatable else "critical",
+            f"{bad} of {count(self.capacity or 0, 'device')} cannot be used. {evidence[0].text}",
+            self.registration,
+            code=codes.DEVICES_UNHEALTHY,
+            identity=self.resource,
+            title=f"{self.resource} has unhealthy devices",
+            brief=f"{bad} unhealthy",
+            advice="Read the driver's log and check the hardware, or find the DeviceTaintRule.",
+            action="cordon",
+            evidence=evidence[:16],
+            bad_holders=tuple(
+                pod for address in self.faults if address in self.claimed for pod in self.claimed[address].pods
+            ),
+        )
+
+    def _not_registered(self) -> Verdict:
+        return Verdict(
+            "critical",
+            f"{self.name} is Running but not registered with the kubelet, so no claim can be prepared on this node.",
+            "not-registered",
+            code=codes.PLUGIN_NOT_REGISTERED,
+            identity=self.plugin_id,
+            title=f"{self.name} is not registered with the kubelet",
+            brief="driver not registered",
+            advice="Restart the driver's pod. If that fails, check that it mounts the kubelet's plugins_registry.",
+            action="restart" if self.pod else None,
+            evidence=[*self.pod_evidence(), *self._reasons],
+        )
+
+    def _lost(self, lack: str) -> Verdict:
+        start, found_none = (
+            self.node_facts.kubelet_start,
+            bool(self.slices) and not (self.capacity or self.drop or self.claimed),
+        )
+        if self.pod is None:
+            advice = "Find out why the driver has no pod on this node."
+        elif self.capacity:
+            advice = "Look for the devices on the host (lspci, dmesg). A driver restart can lose the working ones too."
+        else:
+            advice = (
+                "If the devices and their kernel driver are there now, restart the DRA driver's pod."
+                if self.slices
+                else "Restart the driver's pod."
+            )
+        return Verdict(
+            "warning" if self.capacity else "critical",
+            lack,
+            self.registration,
+            code=codes.DEVICES_UNDISCOVERED if found_none else codes.DEVICES_LOST,
+            identity=self.resource,
+            title=f"{self.resource} {'has found no devices' if found_none else 'has lost devices'}",
+            brief="driver found no devices" if found_none else "devices vanished",
+            advice=advice,
+            action=None if self.pod is None else "cordon" if self.capacity else "restart",
+            evidence=[*([start] if start else []), *self.pod_evidence(), *self._reasons],
+        )

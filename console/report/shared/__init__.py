@@ -1,1 +1,0 @@
-"""The marks, tables, lines and JSON that more than one kind of output uses."""

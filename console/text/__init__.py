@@ -1,0 +1,1 @@
+"""Text for people: phrases, times, printed commands, and the redaction of credentials."""

@@ -1,0 +1,86 @@
+"""Turning values, and text that came from outside, into something safe to show."""
+
+import re
+from collections.abc import Collection, Iterable
+from datetime import UTC, datetime
+
+import humanize
+
+# C0 and C1 controls, direction overrides, line separators and lone surrogates.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+LATEST = 2**37
+
+
+def clean(text: str, limit: int = 4000) -> str:
+    """One line that a terminal cannot take for a command. It must still be kept away from markup parsers."""
+    if len(text) > limit:
+        text = text[: limit - 1] + "…"
+    if text.isascii() and text.isprintable():
+        return text
+    return _UNSAFE.sub("\ufffd", re.sub(r"\r?\n|\t", " ", text))
+
+
+def inert(lines: Iterable[str]) -> str:
+    """As a shell's comments. zsh has none at its prompt, so a line that could do anything there is quoted as well."""
+
+    def quoted(line: str) -> str:
+        return "'" + line.replace("'", "\u2019") + "'" if re.search(r"""[$`;|&<>(){}!\\'"]""", line) else line
+
+    return "\n".join(f"# {quoted(clean(line))}" for line in lines)
+
+
+def _sane(seconds: float) -> float:
+    """A damaged file can hold any number, and a date must have a year of four digits."""
+    return min(max(0, seconds), LATEST)
+
+
+def clock(at: float) -> str:
+    return datetime.fromtimestamp(_sane(at), UTC).strftime("%H:%M:%SZ")
+
+
+def moment(at: float, beside: float) -> str:
+    """A time of day, with its date if that is not the date of `beside`."""
+    return (
+        clock(at)
+        if at // 86400 == beside // 86400
+        else f"{datetime.fromtimestamp(_sane(at), UTC):%Y-%m-%d} {clock(at)}"
+    )
+
+
+def timestamp(at: float) -> str:
+    return datetime.fromtimestamp(_sane(at), UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def age(seconds: float) -> str:
+    """The largest unit only, to fit a column."""
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "m")):
+        if seconds >= 2 * size:
+            return f"{int(seconds // size)}{unit}"
+    return f"{max(0, int(seconds))}s"
+
+
+def duration(seconds: float) -> str:
+    return humanize.precisedelta(round(_sane(seconds)), format="%d")
+
+
+def roughly(seconds: float) -> str:
+    return humanize.naturaldelta(_sane(seconds))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{humanize.intcomma(number)} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(names: Collection[str], most: int = 3) -> str:
+    """'a, b and c', or 'a, b, c and 5 more'."""
+    shown = list(names)[:most]
+    if len(names) > most:
+        shown.append(f"{humanize.intcomma(len(names) - most)} more")
+    return humanize.natural_list(shown) if shown else ""
+
+
+def in_quotes(text: str) -> str:
+    """To stand at the end of a sentence, which brings its own full stop."""
+    return f'"{text.removesuffix(".")}"'

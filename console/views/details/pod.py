@@ -1,0 +1,158 @@
+"""How one pod, or one job, is doing, and why."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from console.diagnosis.health.jobs import tally_of
+from console.diagnosis.health.pod_symptom import symptom_of
+from console.diagnosis.health.pods import health_of
+from console.diagnosis.workloads.failing import own_trouble
+from console.model import codes
+from console.model.findings import WORST_FIRST, Finding, Status
+from console.model.workloads import JobKey, Pod
+from console.session import Session
+from console.state.jobs import need_of, schedulers_words
+from console.text.phrases import in_quotes
+from console.views.as_json import Json, when
+
+
+class Why(NamedTuple):
+    status: Status
+    reason: str
+    text: str
+    advice: str = ""
+    finding: Finding | None = None
+
+
+class Reasons:
+    """For one moment of a session."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._state = session, session.state
+        self._failing: dict[str, Finding] = {}
+        self._on_node: dict[str, list[Finding]] = {}
+        for finding in reversed(session.diagnosis.findings()):
+            if finding.code == codes.PODS_FAILING:
+                self._failing |= dict.fromkeys(finding.objects, finding)
+            elif finding.alarming:
+                for node in finding.nodes:
+                    self._on_node.setdefault(node, []).insert(0, finding)
+
+    def of_pod(self, pod: Pod) -> Why:
+        if finding := self._failing.get(f"Pod {pod.key}"):
+            return Why(
+                finding.severity,
+                "cannot-end" if pod.deleted else "cannot-start",
+                finding.detail,
+                finding.advice,
+                finding,
+            )
+        match health_of(pod).standing:
+            case "waiting":
+                return self._waiting(pod)
+            case "done":
+                return Why("info", "done", "The pod has finished.")
+            case "ending":
+                return Why("settling", "ending", f"The pod is Terminating{f' on {pod.node}' if pod.node else ''}.")
+            case "running":
+                return self._running(pod)
+        return self._not_running(pod)
+
+    def of_job(self, job: JobKey) -> Why:
+        jobs = self._state.jobs
+        tally = tally_of(self._state, job)
+        # Failed pods linger, and are history once another has taken over.
+        has_gone_on = tally.pods["running"] or tally.pods["done"]
+        whys = [self._with_name(pod) for pod in tally.samples if not (pod.finished and has_gone_on)]
+        if not self._on_node.keys().isdisjoint(tally.nodes):
+            at_risk = (pod for pod in jobs.pods[job] if pod.node in self._on_node and not pod.finished)
+            whys += [why for pod in at_risk if (why := self.of_pod(pod)).finding]
+        return min(
+            whys,
+            key=rank,
+            default=Why("healthy", "running", "The job's pods run.")
+            if tally.pods["running"]
+            else Why("info", "done", "The job has finished."),
+        )
+
+    def _with_name(self, pod: Pod) -> Why:
+        why = self.of_pod(pod)
+        return why if pod.name in why.text else why._replace(text=f"{pod.name}: {why.text}")
+
+    def _waiting(self, pod: Pod) -> Why:
+        if not pod.uses_devices:
+            said = (
+                f"The scheduler says: {in_quotes(schedulers_words(pod.message))}."
+                if pod.message
+                else "The scheduler gives no reason."
+            )
+            return Why("info", "no-devices", f"The pod asks for no devices. {said}")
+        diagnosis = self._session.diagnosis
+        if (wait := diagnosis.waits().get(need_of(pod))) is None:
+            return Why("unknown", "unknown", "The pod is Pending, and has not been diagnosed yet.")
+        finding = diagnosis.finding(wait.findings[0]) if wait.findings else None
+        text = f"{wait.text} {finding.detail}" if finding else wait.text
+        return Why(wait.status, wait.reason, text, finding.advice if finding else wait.advice, finding)
+
+    def _finding_under(self, pod: Pod) -> Finding | None:
+        ours = (each for each in self._on_node.get(pod.node, ()) if each.traits.has_device_row or pod.refused)
+        return next(
+            (each for each in ours if pod.has_claims or not set(pod.requests or ()).isdisjoint(each.resources)), None
+        )
+
+    def _running(self, pod: Pod) -> Why:
+        finding = self._finding_under(pod)
+        if finding is None or not finding.traits.harms_holders:
+            return Why("healthy", "running", f"The pod runs on {pod.node}.")
+        if pod.key in finding.bad_holders:
+            text = f"{pod.key} holds an unhealthy device on {pod.node}."
+            return Why(finding.severity, "bad-device", text, "Evict it.", finding)
+        return Why(
+            finding.severity, "node-fault", f"{pod.key} runs on {pod.node}. {finding.summary}.", finding.advice, finding
+        )
+
+    def _not_running(self, pod: Pod) -> Why:
+        finding = self._finding_under(pod)
+        if pod.refused:
+            text = f"The kubelet of {pod.node} refused the pod: {in_quotes(pod.message)}."
+            return Why(
+                finding.severity if finding else "info", "refused", text, finding.advice if finding else "", finding
+            )
+        symptom, status = symptom_of(self._state, self._session.profiles, pod), finding.severity if finding else "info"
+        if trouble := own_trouble(self._state, pod):
+            text = f"The pod cannot start on {pod.node}: {in_quotes(trouble.error)}."
+            return Why(status, "cannot-start", text, finding.advice if finding else "", finding)
+        if health_of(pod).standing == "starting":
+            last = f" Its last warning: {in_quotes(symptom.quote.text)}." if symptom.quote else ""
+            return Why("settling", "starting", f"The pod is starting on {pod.node}.{last}", finding=finding)
+        return Why(status, "failed" if pod.finished else "failing", str(symptom.account(pod.name)), finding=finding)
+
+
+def rank(why: Why) -> float:
+    """A pod that waits in a queue is no fault, and is still of more interest than one that runs."""
+    return (
+        WORST_FIRST["healthy"] - 0.5
+        if why.status == "info" and why.reason not in ("done", "failed")
+        else WORST_FIRST[why.status]
+    )
+
+
+def pod_json(pod: Pod, why: Why) -> Json:
+    job = pod.job_key
+    return {
+        "pod": pod.key,
+        "workload": {"kind": job.kind, "namespace": job.namespace, "name": job.name},
+        "resources": pod.requests or {},
+        "since": when(pod.created),
+        "reason": why.reason,
+        "text": why.text,
+        "finding": why.finding.id if why.finding else None,
+    }
+
+
+def waiting_pods(session: Session) -> Iterator[tuple[Pod, Why]]:
+    """The oldest first."""
+    reasons, waiting = Reasons(session), session.state.jobs.waiting
+    whys = {need: reasons.of_pod(waiting[need][0]) for need in waiting.groups()}
+    pairs = ((pod, why) for need, why in whys.items() for pod in waiting.unordered(need))
+    yield from sorted(pairs, key=lambda pair: (pair[0].created, pair[0].key))

@@ -1,0 +1,62 @@
+"""Colours, by what they mean."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from console.config import config_folder, read_toml, toml_files
+from console.errors import ConsoleError
+from console.profiles import Section
+
+Colour = Annotated[str, msgspec.Meta(pattern="^#[0-9a-fA-F]{6}$")]
+Role = Literal["text", "muted", "accent", "healthy", "degraded", "failed", "unknown", "stale"]
+
+
+class Palette(Section, frozen=True):
+    dark: bool
+    background: Colour
+    surface: Colour
+    selection: Colour
+    text: Colour
+    muted: Colour
+    accent: Colour
+    healthy: Colour
+    degraded: Colour
+    failed: Colour
+    unknown: Colour
+    stale: Colour
+
+    def __getitem__(self, role: Role) -> str:
+        colour: str = getattr(self, role)
+        return colour
+
+
+# For the shell, whose background is unknown: the terminal's own colours suit it.
+TERMINAL = Palette(True, "", "", "", "default", "dim", "blue", "green", "yellow", "red", "magenta", "dim")
+
+
+def _shipped() -> Path:
+    """Inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "themes" if (package / "themes").is_dir() else package.parent / "themes"
+
+
+def theme_files() -> dict[str, Path]:
+    return {path.stem: path for folder in (_shipped(), config_folder() / "themes") for path in toml_files(folder)}
+
+
+def load_themes(chosen: str) -> tuple[dict[str, Palette], list[str]]:
+    """The themes that load, and what is wrong with the others. Only a fault in the chosen one is fatal."""
+    files = theme_files()
+    if chosen not in files:
+        raise ConsoleError(f"there is no theme {chosen!r}; there are {', '.join(sorted(files))}")
+    palettes, faults = {}, []
+    for name, path in files.items():
+        try:
+            palettes[name] = read_toml(path, Palette)
+        except ConsoleError as error:
+            if name == chosen:
+                raise
+            faults.append(str(error))
+    return palettes, faults
