@@ -1,1 +1,1 @@
-"""What people read, in the shell, on the screens and in the postmortem."""
+"""This package builds the output of `devconsole check` and the postmortem of `devconsole report`."""

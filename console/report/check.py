@@ -1,4 +1,4 @@
-"""The output of `check`. Its JSON is a public interface: add fields, and never change or remove one."""
+"""`check` prints these tables or this JSON. The JSON is public: add fields, and never change or remove any."""
 
 from rich.console import Console
 

@@ -1,1 +1,1 @@
-"""How the diagnosis is shown: the marks, tables, sentences and JSON that the screens and the shell share."""
+"""This package holds the marks, tables, sentences and JSON with which the screens and the shell show a diagnosis."""

@@ -1,4 +1,4 @@
-"""Rows and findings as JSON. A public interface: add fields, and never change or remove one."""
+"""This module turns rows and findings into JSON. The format is public: add fields, and never change or remove any."""
 
 from typing import Any
 
@@ -124,7 +124,7 @@ def change_json(context: str, at: float, change: FindingChange, address: Address
 
 
 def notice_json(context: str, at: float, change: str, what: str) -> Json:
-    """A line of `record`'s feed that is about no finding."""
+    """Returns a JSON line of `record`'s feed with a null finding, such as a notice that the cluster cannot be seen."""
     return {
         "schema": SCHEMA,
         "context": context,

@@ -1,4 +1,4 @@
-"""What we cannot see, in words. A reader must know this before trusting anything else."""
+"""This module says in sentences what the console cannot see, which a reader must know to trust a diagnosis."""
 
 from console.model import codes
 from console.model.hardware import ExporterReport
@@ -19,7 +19,7 @@ def stale_sources(session: Session) -> list[Source]:
 
 
 def failed_sources(session: Session) -> list[Source]:
-    """The sources of the read role that are not live, with the essential sources first."""
+    """Returns the sources of the read RBAC role that are loading, stale, forbidden or unavailable, essential first."""
     failed = (each for each in session.state.sources.summary() if each.state in _FAILED)
     return sorted(
         (each for each in failed if each.name in _IN_THE_READ_ROLE), key=lambda each: each.name not in ESSENTIAL
@@ -31,7 +31,7 @@ def loading(session: Session) -> list[str]:
 
 
 def progress(session: Session) -> str:
-    """Empty once the nodes and pods are read."""
+    """Returns a line that counts the nodes and pods loaded so far, or "" once both have loaded."""
     if not (waiting := [name for name in loading(session) if name in ("nodes", "pods")]):
         return ""
     nodes, pods = session.state.all(Node), session.state.all(Pod)
@@ -52,9 +52,9 @@ def _staleness(session: Session) -> list[str]:
 
 
 def lasting_blind_spots(session: Session) -> list[str]:
-    """Those whose words do not change as time passes."""
+    """Returns sentences about forbidden, unavailable, slow or partial sources. None holds an age that would change."""
     sources, lines = session.state.sources, []
-    # The essential ones first, because a long list is cut short.
+    # The essential sources come first, because a long list is cut short.
     ranked = sorted(sources.summary(), key=lambda source: source.name not in ESSENTIAL)
     if wants := [source.lacks or source.name for source in ranked if source.state == "forbidden"]:
         lines.append(f"Forbidden, so shown as unknown: {listing(dict.fromkeys(wants), 4)}. See `devconsole rbac`.")
@@ -79,7 +79,7 @@ def _no_node_selected(session: Session) -> list[str]:
 
 
 def unread_exporters(session: Session) -> str:
-    """How many nodes' exporters have not been read, in a sentence. Empty if all have."""
+    """Returns a sentence that says how many GPU exporters have not been read, or "" if all have been read."""
     exporters, reports = session.diagnosis.exporters, session.state.all(ExporterReport)
     errors = [report.error for node, report in reports.items() if report.error and node in exporters]
     if not (unread := len(exporters.keys() - reports.keys()) + len(errors)):
@@ -89,7 +89,7 @@ def unread_exporters(session: Session) -> str:
 
 
 def unseen(session: Session) -> list[str]:
-    """What should have been read and was not. While there is any, finding nothing is no all-clear."""
+    """Returns a sentence for each thing that should have been read and was not. Any of these rules out an all-clear."""
     diagnosis, sources = session.diagnosis, session.state.sources
     lines = [*_no_node_selected(session), *session.omissions, *diagnosis.failures.values()]
     unread = [name for name in ("nodes", "pods") if not sources.covers(name)]
@@ -107,7 +107,7 @@ def unseen(session: Session) -> list[str]:
 
 
 def unjudged(session: Session) -> list[str]:
-    """All that keeps "nothing was found" from meaning "nothing is wrong", however slight."""
+    """Returns a sentence for everything unread or undecided, however slight. `check --strict` exits 3 on any."""
     diagnosis, sources = session.diagnosis, session.state.sources
     # The role that we print leaves out the kubelet's metrics, and a row says so where that matters.
     unread = [each.name for each in sources.summary() if each.state in _FAILED and each.name != "kubelet-metrics"]

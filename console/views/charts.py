@@ -1,4 +1,4 @@
-"""Counts over time, drawn in block characters."""
+"""This module draws device counts over time in block characters."""
 
 from bisect import bisect_right
 from collections import Counter
@@ -14,7 +14,7 @@ SPAN = 900
 
 
 def lowest_per_slot(history: History, end: float, span: float, slots: int) -> list[int | None]:
-    """The least that was allocatable in each slot, so that a short dip shows. None before we were watching."""
+    """Returns each time slot's lowest allocatable count, so a short dip shows. A slot before any sample is None."""
     times, values = [sample.at for sample in history], list[int | None]()
     for slot in range(slots):
         start, stop = (end - span * (slots - edge) / slots for edge in (slot, slot + 1))
@@ -24,7 +24,7 @@ def lowest_per_slot(history: History, end: float, span: float, slots: int) -> li
 
 
 def bars(values: Sequence[int | None], top: int, height: int = 1) -> list[str]:
-    """Lines from the top down. Unknown is a dot and zero an underscore, and only `top` fills a column."""
+    """Returns a bar chart's lines, top first. None shows as a dot, 0 as an underscore, and only `top` fills a bar."""
 
     def block(value: int | None, line: int) -> str:
         if not value:
@@ -38,11 +38,11 @@ def bars(values: Sequence[int | None], top: int, height: int = 1) -> list[str]:
 class Trend(NamedTuple):
     chart: str
     lost: int
-    """Devices that we saw go and not come back."""
+    """The number of allocatable devices that were seen to go and have not come back."""
 
 
 def fleet_trends(state: State, allocatable: Mapping[str, int], now: float, slots: int) -> dict[str, Trend]:
-    """Worked back from the present totals, through the few nodes whose counts have changed."""
+    """Returns each resource's sparkline and lost devices, worked back from the present totals in `allocatable`."""
     steps, lost, began = {resource: [0] * slots for resource in allocatable}, Counter[str](), now
 
     def slot(at: float) -> int:

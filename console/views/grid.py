@@ -1,4 +1,4 @@
-"""Tables for the shell."""
+"""This module prints borderless tables for the shell commands."""
 
 from collections.abc import Iterable
 
@@ -21,7 +21,7 @@ def grid(titles: Iterable[str], rows: Iterable[Iterable[Cell]]) -> Table:
 
 
 def print_grid(console: Console, titles: Iterable[str], rows: Iterable[Iterable[Cell]]) -> None:
-    """At its full width, as kubectl prints: a name that is cut short cannot be copied or searched for."""
+    """Prints a table at full width, as kubectl does, because a truncated name cannot be copied or searched for."""
     table = grid(titles, rows)
     table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
     console.print(table, crop=False)

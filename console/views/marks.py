@@ -1,4 +1,4 @@
-"""How a state looks. Each has a sign or a word as well as a colour."""
+"""This module gives each status a sign or a word as well as a colour, and builds the cells of a device row."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -36,7 +36,7 @@ ELECTION_STATUS: dict[ElectionState, Status] = {
 
 
 def styled(palette: Palette, *parts: str | Cell, bold: bool = False) -> Text:
-    """The one way from outside text to the terminal: cleaned, and never read as markup."""
+    """Joins the parts into coloured text, cleaned and never read as markup. All outside text must be shown this way."""
     text = Text()
     for part in parts:
         cell = Cell(part) if isinstance(part, str) else part

@@ -1,4 +1,4 @@
-"""A moment of the timeline, as a line of text."""
+"""This module turns an entry of the timeline into a line of text."""
 
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ def line_of(moment: Moment) -> Line:
 
 
 def is_landmark(moment: Moment) -> bool:
-    """Whether a replay should be able to jump to it."""
+    """Whether a replay can jump to the moment: a note, an action's start or outcome, or an alarm opening or closing."""
     match moment.story:
         case FindingChange(change, finding):
             return finding.alarming and change != "changed"

@@ -1,4 +1,4 @@
-"""Colours, by what they mean."""
+"""This module loads themes. A theme is a palette that gives a colour to each meaning, such as healthy or failed."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -37,7 +37,7 @@ TERMINAL = Palette(True, "", "", "", "default", "dim", "blue", "green", "yellow"
 
 
 def _shipped() -> Path:
-    """Inside the package in a wheel, and beside it in a checkout."""
+    """Returns the folder of built-in themes, which is inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).parents[1]
     return package / "themes" if (package / "themes").is_dir() else package.parent / "themes"
 
@@ -47,7 +47,7 @@ def theme_files() -> dict[str, Path]:
 
 
 def load_themes(chosen: str) -> tuple[dict[str, Palette], list[str]]:
-    """The themes that load, and what is wrong with the others. Only a fault in the chosen one is fatal."""
+    """Returns the palettes by name, and an error for each theme that fails to load. Raises if `chosen` fails."""
     files = theme_files()
     if chosen not in files:
         raise ConsoleError(f"there is no theme {chosen!r}; there are {', '.join(sorted(files))}")

@@ -1,4 +1,4 @@
-"""A postmortem draft from a recording. docs/reports.md gives the method behind each figure."""
+"""This package drafts a postmortem from a recording. docs/reports.md gives the method behind each figure."""
 
 from console.report.postmortem.chapters import Choice
 from console.report.postmortem.render import render_postmortem

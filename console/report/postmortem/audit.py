@@ -1,4 +1,4 @@
-"""The actions that other runs took while a recording was made, such as a `devconsole cordon` in another shell."""
+"""The audit log supplies the actions that a recording lacks, such as a `devconsole cordon` in another shell."""
 
 import re
 from collections import defaultdict
@@ -27,13 +27,13 @@ class _Head(msgspec.Struct):
 
 
 class _Traces:
-    """What the recording itself shows of the things that an action touches."""
+    """Collects a recording's node names, pod departures and first uid, to match them against the audit log."""
 
     def __init__(self, recording: Recording) -> None:
         self.nodes: set[str] = set()
         self.first_uid = ""
         self.departures = defaultdict[str, list[float]](list)
-        """By pod: when it was seen to be terminating or gone."""
+        """Maps a pod's key to the times at which the pod was seen terminating or gone."""
         for entry in recording.entries():
             for record in entry.record.objects if isinstance(entry.record, Snapshot) else (entry.record,):
                 self.first_uid = self.first_uid or getattr(record, "uid", "")
@@ -46,13 +46,13 @@ class _Traces:
 
     @property
     def has_aliases(self) -> bool:
-        """Earlier releases did not mark an anonymized export, but drew its uids from this fixed sequence."""
+        """Whether the recording is an anonymized export whose header lacks the mark. Its uids come from Random(0)."""
         random = Random(0)
         return any(self.first_uid.startswith(f"{random.getrandbits(32):08x}") for _ in range(1000))
 
 
 def add_audited_actions(recording: Recording, audit_log: Path) -> int:
-    """Puts the actions on its nodes into its timeline, and returns how many. An anonymized export gets none."""
+    """Adds audited actions on the recording's nodes to its timeline, unless it is anonymized. Returns how many."""
     if recording.header.anonymized or not (actions := _actions_during(recording, audit_log)):
         return 0
     traces = _Traces(recording)
@@ -70,7 +70,7 @@ def add_audited_actions(recording: Recording, audit_log: Path) -> int:
 
 
 def _actions_during(recording: Recording, audit_log: Path) -> list[list[tuple[float, ActionStep]]]:
-    """The steps of each action that began during the recording, and that the recording lacks."""
+    """Returns the timed steps of each audited action that began during the recording and is missing from it."""
     recorded = {each.story.id for each in recording.timeline if isinstance(each.story, ActionStep)}
     actions: dict[str, list[tuple[float, ActionStep]]] = {}
     for at, step in _steps(audit_log, recording.header.context):
@@ -84,7 +84,7 @@ def _actions_during(recording: Recording, audit_log: Path) -> list[list[tuple[fl
 def _evictions(
     steps: Sequence[tuple[float, ActionStep]], traces: _Traces, ended: float
 ) -> Iterator[tuple[float, ActionStep]]:
-    """The steps of progress that the action's own recording has for its evictions, and the audit log lacks."""
+    """Yields a timed "Evicted" step for each pod that the action evicted. The audit log has no such steps."""
     began, intent = steps[0]
     outcomes = {node: (at, step) for at, step in steps if step.outcome for node in step.nodes}
     plans = (_PLANNED.fullmatch(line) for _, step in steps if step.stage == "intent" for line in step.lines)

@@ -1,4 +1,4 @@
-"""A recording as a list of incidents, and the choice among them."""
+"""This module splits a recording into incidents (chapters), and picks the incidents that the user asked for."""
 
 from collections.abc import Iterable, Sequence
 from itertools import takewhile
@@ -22,7 +22,7 @@ MOST_IDS = 20
 
 
 class Choice(NamedTuple):
-    """An incident is chosen if it lasts into the range and has one of the findings. It is then told whole."""
+    """Selects the incidents that overlap the time range and have any of the finding ids. Each is reported whole."""
 
     since: float | None = None
     until: float | None = None
@@ -30,26 +30,26 @@ class Choice(NamedTuple):
 
 
 class Chapter(Incident):
-    """The figures of one incident, which has one root cause."""
+    """A chapter holds the figures of one incident, which has one root cause."""
 
     def __init__(self, recording: Recording, profiles: Profiles, everything: Extract, share: Share) -> None:
         super().__init__(recording, profiles, _extract(everything, [share]))
         self.share, self.root = share, share.root
         self.number = 0
-        """Its place among all those of the recording, so that a choice does not change it."""
+        """The incident's position, from 1, among all incidents of the recording, whichever are selected."""
         self.start = self.times.began or share.since
         self.severity = min((each.finding.severity for each in self.episodes), key=WORST_FIRST.__getitem__)
 
     @property
     def findings(self) -> dict[str, list[Episode]]:
-        """By id, the root's first. One that flaps has many episodes."""
+        """Maps each finding id to its episodes, with the root cause first. A flapping finding has many episodes."""
         by_id: dict[str, list[Episode]] = {self.root.finding.id: []}
         for episode in self.episodes:
             by_id.setdefault(episode.finding.id, []).append(episode)
         return by_id
 
     def summary_of(self, identity: str) -> str:
-        """With all the nodes that the finding ever named, which can be more than it named at one time."""
+        """Returns the summary of the finding with this id, worded for every node that the finding ever named."""
         episodes = self.findings[identity]
         return episodes[0].finding.summary_on({node for episode in episodes for node in episode.spans})
 
@@ -59,11 +59,11 @@ class Chapter(Incident):
 
     @property
     def changes(self) -> list[RecentChange]:
-        """The oldest first. Where no finding names any, as in the first release, they come from the timeline."""
+        """Lists the changes just before the incident, oldest first: from the findings, or else from the timeline."""
         if named := self.root.changes or next((each.changes for each in self.episodes if each.changes), ()):
             return sorted(named, key=lambda change: change.at)
         earlier = takewhile(lambda row: row.line.at <= self.start, self.rows)
-        # The fall of a count is the fault itself.
+        # A fall in a device count is the fault itself, and not a change that led to the fault.
         rows = (row for row in earlier if row.line.kind == "change" and row.nodes and " went from " not in row.text)
         return [RecentChange(row.line.at, f"On {listing(row.nodes, 2)}: {row.text}") for row in rows]
 
@@ -87,9 +87,9 @@ class Postmortem:
             others = _during(shares, others)
             chosen = _extract(everything, shares, others)
         self.total = Incident(recording, profiles, chosen)
-        """The chosen incidents, added up."""
+        """Holds the combined figures of all the selected incidents."""
         self.others = Incident(recording, profiles, chosen._replace(episodes=[], losses=[], timeline=others))
-        """The notes and actions that belong to no incident."""
+        """Holds the notes and actions that belong to no incident."""
 
 
 def _extract(everything: Extract, shares: Sequence[Share], others: Iterable[Moment] = ()) -> Extract:
@@ -109,7 +109,7 @@ def _extract(everything: Extract, shares: Sequence[Share], others: Iterable[Mome
 
 
 def _during(shares: Sequence[Share], moments: Sequence[Moment]) -> list[Moment]:
-    """An action is kept with all its steps, or not at all."""
+    """Returns the moments during an incident or up to CALM after. All steps of an action count as at its start."""
     kept, began = [], dict[str, float]()
     for each in moments:
         at = began.setdefault(each.story.id, each.at) if isinstance(each.story, ActionStep) else each.at

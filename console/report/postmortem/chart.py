@@ -1,4 +1,4 @@
-"""Where the lines of a chart go. The template draws them."""
+"""This module computes the SVG coordinates of a chart of device counts. The HTML template draws the chart."""
 
 import math
 from datetime import UTC, datetime
@@ -44,7 +44,7 @@ class Chart:
         return round(BOTTOM - (BOTTOM - TOP) * value / self._highest, 1)
 
     def _thinned(self) -> list[Sample]:
-        """Of each pixel's samples the lowest, so that a short dip shows, and the last."""
+        """Returns at most two samples for each pixel of width: the lowest, so that a short dip shows, and the last."""
         kept: list[Sample] = []
         for _, group in groupby(self.series.history, key=lambda sample: int(self._x(sample.at))):
             samples = list(group)
@@ -65,7 +65,7 @@ class Chart:
         return [Mark(self._x(at), datetime.fromtimestamp(at, UTC).strftime(form)) for at in times]
 
     def _events(self, incident: Incident) -> list[Mark]:
-        """Lines that are too close for a label each share one."""
+        """Returns the chart's markers for the detection and each action. Markers that are close share one label."""
         resource = self.series.resource
         episodes = [episode for episode in incident.episodes if resource in episode.resources]
         nodes = {node for episode in episodes for node in episode.spans}

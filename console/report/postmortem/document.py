@@ -1,4 +1,4 @@
-"""The postmortem as JSON, with nothing left out. A public interface: add fields, and never change or remove one."""
+"""This module builds the full postmortem as JSON. The format is public: add fields, and never change or remove any."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ SCHEMA = 1
 
 
 def postmortem_json(incident: Incident, chapters: Sequence[Chapter]) -> Json:
-    """`incident` adds up the `chapters`."""
+    """Returns the whole JSON report. `incident` holds the combined figures of all the `chapters`."""
     header = incident.header
     return {
         "schema": SCHEMA,

@@ -1,4 +1,4 @@
-"""Findings as they were shown, and actions as they were taken."""
+"""This module folds a timeline into episodes (a finding from opening to closing) and actions with their results."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -18,30 +18,29 @@ class Span:
 
 @dataclass(eq=False)
 class Episode:
-    """One finding, from when it opened to when it closed."""
+    """An episode is the history of one finding, from when the finding opened to when it closed."""
 
     finding: Finding
-    """At its worst and widest. Of those the last before any remedy, which has the most evidence of the fault itself."""
+    """The finding's worst and widest version. Ties go to the last before any remedy, which best shows the fault."""
     latest: Finding
     opened: float
     closed: float | None = None
     since: float = 0
     spans: dict[str, list[Span]] = field(default_factory=dict)
-    """When it named each node."""
+    """Maps each node to the periods during which the finding named that node."""
     resources: set[str] = field(default_factory=set)
     starved: set[str] = field(default_factory=set)
     jobs: dict[str, Workload] = field(default_factory=dict)
-    """Each when the most of its pods were waiting."""
+    """Maps each affected job's name to the job's record from when the most of its pods were waiting."""
     moments: list[Moment] = field(default_factory=list)
-    """Its lines of the timeline."""
     answered: bool = False
-    """A remedy has begun on one of its nodes."""
+    """Whether a remedy has begun on any of the finding's nodes."""
     versions: list[tuple[float, Finding]] = field(default_factory=list)
-    """Each time that it was shown, and how."""
+    """Every version of the finding, with the time at which that version was shown."""
 
     @property
     def changes(self) -> tuple[RecentChange, ...]:
-        """What changed just before it began, which is often learnt only later."""
+        """Returns the cluster changes just before the fault, from all versions, as many are only learnt later."""
         shown = (self.finding, *(finding for _, finding in self.versions))
         best = max(shown, key=lambda each: (bool(each.changes), len(each.nodes), len(each.changes))).changes
         if len(self.spans) > WITNESSES:  # each version then counts the same change on another number of nodes
@@ -85,7 +84,7 @@ def _weight(finding: Finding) -> tuple[bool, int, bool]:
 
 
 def episodes_of(timeline: Iterable[Moment]) -> list[Episode]:
-    """Those at warning or above, in the order in which they opened."""
+    """Returns an episode for each time that a finding was at warning or above, in the order of opening."""
     episodes, current = [], dict[str, Episode]()
     for moment in timeline:
         match moment.story:
@@ -116,9 +115,9 @@ class Action:
     intent: ActionStep
     started: float
     ended: float | None = None
-    """None while any of its nodes has no outcome."""
+    """The time of the action's last outcome, or None while any of its nodes has no outcome."""
     results: list[Result] = field(default_factory=list)
-    """Nodes that ended alike share one."""
+    """The action's outcomes. Nodes with the same outcome and text share one result."""
     evidence: list[ActionStep] = field(default_factory=list)
 
     @property

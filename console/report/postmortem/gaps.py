@@ -1,4 +1,4 @@
-"""What the record does not show."""
+"""This module finds the gaps in a recording: the times, nodes and sources for which data is missing."""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from console.views.blind_spots import ESSENTIAL
 from console.views.moments import line_of
 
 TOGETHER = 15
-"""Sources that fail within this long of each other have one cause."""
+"""Sources that fail in the same way within this many seconds are reported as one gap."""
 
 
 class Hole(NamedTuple):
@@ -61,7 +61,7 @@ def _spells(spells: Iterable[Spell]) -> Iterator[Hole]:
 
 
 def blind_spans(recording: Recording, ledger: Ledger) -> list[Span]:
-    """When the counts are only the last that were known. No two overlap."""
+    """Returns the periods with no live view of the nodes, when device counts are stale. No two periods overlap."""
     spans = [
         Span(spell.since, spell.until)
         for spell in ledger.spells

@@ -1,4 +1,4 @@
-"""The figures of a postmortem, which every format shows."""
+"""This module computes the times, losses and affected jobs of a postmortem, which every output format shows."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -23,7 +23,7 @@ from console.state.history import History, Sample
 
 
 class Times(NamedTuple):
-    """None is not known, or did not happen while the recording ran."""
+    """Holds an incident's milestones as epoch times. None means unknown, or not reached during the recording."""
 
     began: float | None = None
     detected: float | None = None
@@ -53,16 +53,16 @@ class TimedEpisode(NamedTuple):
 
 
 class Impact(NamedTuple):
-    """On one resource. Devices of different resources are never added up."""
+    """An impact sums up the devices lost of one resource. Devices of different resources are never added up."""
 
     resource: str
     losses: list[Loss]
     nodes: list[str]
     most_missing: int | None
-    """At one time. None, like the hours, if no node's right count is known."""
+    """The most devices that were missing at once. None, like `device_hours`, if no node's expected count is known."""
     device_hours: float | None
     blind_device_hours: float
-    """The part that rests on the last counts before a gap."""
+    """The part of `device_hours` that falls in gaps of the recording, and so assumes the last known counts."""
     at_least: bool
 
 
@@ -70,7 +70,7 @@ class Series(NamedTuple):
     resource: str
     nodes: int
     affected: bool
-    """It adds up the affected nodes only, because two nodes' loss would not show in a fleet's total."""
+    """Whether the resource lost devices. If so, only affected nodes are summed, as a fleet's total hides a loss."""
     history: History
 
 
@@ -78,16 +78,16 @@ class Series(NamedTuple):
 class JobImpact:
     job: JobKey
     devices: int | None = None
-    """Of the whole job. None if no finding named it."""
+    """The number of devices that the whole job holds or wants, or None if no finding named the job."""
     waited: int = 0
-    """Its pods that could not get devices."""
+    """The number of the job's pods that could not get devices."""
     longest_wait: float | None = None
     evicted: int = 0
-    """Its pods that were evicted through the console."""
+    """The number of the job's pods that were evicted through the console."""
 
 
 class Extract(NamedTuple):
-    """What a recording holds, or the share of it that concerns some incidents."""
+    """An extract is the raw material of a report, for a whole recording or for only some of its incidents."""
 
     ledger: Ledger
     episodes: list[Episode]
@@ -96,7 +96,7 @@ class Extract(NamedTuple):
     holes: list[Hole]
     blind: list[Span]
     window: tuple[float, float]
-    """The time that its charts show."""
+    """The start and end of the period that the charts show."""
 
 
 def extract_of(recording: Recording, profiles: Profiles) -> Extract:
@@ -107,7 +107,7 @@ def extract_of(recording: Recording, profiles: Profiles) -> Extract:
 
 
 class Incident:
-    """The figures of an extract. Without one, they add up everything in the recording."""
+    """Computes a postmortem's times, losses, jobs and actions from `extract`, or else from the whole recording."""
 
     def __init__(self, recording: Recording, profiles: Profiles, extract: Extract | None = None) -> None:
         extract = extract or extract_of(recording, profiles)
@@ -143,7 +143,7 @@ class Incident:
         return Times(began, episode.opened, next(remedies, None), recovered)
 
     def _unprobed(self, episode: Episode) -> list[str]:
-        """The nodes that the finding left only because their probes stopped, and whose counts did not then return."""
+        """Returns the nodes that left the finding only because a probe stopped, and did not regain devices later."""
         ends = {node: spans[-1].until for node, spans in episode.spans.items()}
         return [
             node
@@ -157,7 +157,7 @@ class Incident:
 
     @cached_property
     def unconfirmed(self) -> dict[Episode, list[str]]:
-        """The findings that went out of sight with a probe and were never shown again, with the nodes concerned."""
+        """Maps episodes to the nodes that left the finding only because a probe stopped, and were not named again."""
         last = {(episode.finding.id, node): episode for episode in self.episodes for node in episode.spans}
         lost = {
             episode: [node for node in self._unprobed(episode) if last[episode.finding.id, node] is episode]
@@ -171,7 +171,7 @@ class Incident:
 
     @cached_property
     def times(self) -> Times:
-        """From the first cause's start to the last one's end."""
+        """Returns the overall milestones: the earliest start, detection and remedy, and the last recovery."""
         each = [cause.times for cause in self.causes]
         if not each:
             return Times()
@@ -211,7 +211,7 @@ class Incident:
 
     @cached_property
     def jobs(self) -> list[Workload]:
-        """Those that the findings named: first the starved, and then the largest."""
+        """Lists the jobs that the findings named: first jobs with waiting pods, and then by devices, most first."""
         named = (job for episode in self.episodes for job in episode.jobs.values())
         ranked = sorted(named, key=lambda job: (not job.waiting, -job.devices, str(job)))
         first: dict[str, Workload] = {}
@@ -225,21 +225,21 @@ class Incident:
 
     @property
     def departed(self) -> list[str]:
-        """The nodes that left the cluster while they had a finding. That closes it, and is no repair."""
+        """Lists the nodes that left the cluster during a finding. Leaving closes the finding, but is no repair."""
         left = self.ledger.left
         spans = ((node, spans[-1]) for episode in self.episodes for node, spans in episode.spans.items())
         return sorted({node for node, span in spans if node in left and left[node] <= (span.until or self.ended)})
 
     @cached_property
     def evictions(self) -> list[Eviction]:
-        """One drain can take in the nodes of several incidents, so they go by the steps that this one has."""
+        """Lists the evictions in this incident's own action steps, as one drain can span several incidents."""
         steps = (moment.story for moment in self.timeline if isinstance(moment.story, ActionStep))
         ours = {(step.id, node) for step in steps if step.stage == "progress" for node in step.nodes}
         return [each for each in self.ledger.evictions if (each.action, each.node) in ours]
 
     @cached_property
     def job_impacts(self) -> list[JobImpact]:
-        """First those that waited or were evicted, and then those that only ran on an affected node."""
+        """Lists the impact on each job, first for jobs whose pods waited or were evicted, and then by size."""
         keys = {JobKey(job.kind, job.namespace, job.name): job for job in self.jobs}
         impacts = {key: JobImpact(key, job.devices) for key, job in keys.items()}
         for wait in self.starved:
@@ -257,13 +257,13 @@ class Incident:
 
     @cached_property
     def knows_jobs(self) -> bool:
-        """The first release recorded none."""
+        """Whether the recording says which jobs the pods belong to. Recordings of the first release do not."""
         pods = self.ledger.state.all(Pod).values()
         return bool(self.jobs) or (self.knows_pods and not any(pod.requests and not pod.job for pod in pods))
 
     @cached_property
     def starved(self) -> list[Wait]:
-        """Pods also wait because a cluster is full, so only those that waited while their resource was short."""
+        """Lists the waits that a finding named or that overlap a device loss, and not waits due to a full cluster."""
         named = defaultdict[str, list[Episode]](list)
         for episode in self.episodes:
             for pod in episode.starved:
@@ -285,7 +285,7 @@ class Incident:
             return any(wait.since <= end and start <= (wait.until or self.ended) for start, end in spans)
 
         def while_named(wait: Wait) -> bool:
-            """A StatefulSet's pod can wait again under the same name, for another reason."""
+            """Whether the wait overlaps a finding that named the pod. A StatefulSet reuses its pods' names."""
             return any(
                 wait.since <= (episode.closed or self.ended)
                 and (wait.refused or episode.opened - LONGEST_GRACE <= (wait.until or self.ended))
@@ -296,7 +296,7 @@ class Incident:
         return sorted(waits, key=lambda wait: (wait.since, wait.pod))
 
     def _was_cut_short(self, episode: Episode, node: str) -> bool:
-        """It closed, or a remedy began, before there was time for it to name the pods that wait."""
+        """Whether the finding closed, or a remedy began on the node, too soon for waiting pods to be named."""
         remedies = (each.started for each in self.actions if each.is_remedy and node in each.intent.nodes)
         return any(0 <= at - episode.opened <= QUIET for at in (episode.closed or self.ended, *remedies))
 
@@ -305,7 +305,7 @@ class Incident:
 
     @cached_property
     def series(self) -> list[Series]:
-        """The affected resources first."""
+        """Lists each resource's total device counts over time, for the charts. Affected resources come first."""
         counts, affected = self.ledger.counts, {impact.resource: impact.nodes for impact in self.impacts}
         everywhere = defaultdict[str, list[str]](list)
         for node, by_resource in counts.items():

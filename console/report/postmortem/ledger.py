@@ -1,4 +1,4 @@
-"""One pass over a recording, keeping what the state forgets: every count, wait, eviction and blind spell."""
+"""The ledger reads a recording once, and keeps what the state forgets: each count, wait, eviction and source outage."""
 
 import math
 from collections import defaultdict, deque
@@ -28,7 +28,7 @@ from console.state.sources import Source
 
 @dataclass
 class Wait:
-    """A pod that could not get its devices."""
+    """A wait is the period during which one pod could not get its devices."""
 
     pod: str
     resources: tuple[str, ...]
@@ -36,13 +36,13 @@ class Wait:
     until: float | None = None
     refused: bool = False
     job: str = ""
-    """Empty in a recording from before jobs were kept."""
+    """The name of the pod's job, or empty if the recording has no job for the pod."""
     owner: JobKey | None = None
-    """Its job, or else its controller."""
+    """The key of the pod's job, or else of the pod's controller."""
 
 
 class Eviction(NamedTuple):
-    """A pod that an action of ours took from its node."""
+    """An eviction records that a console action removed a pod from its node."""
 
     action: str
     node: str
@@ -52,7 +52,7 @@ class Eviction(NamedTuple):
 
 @dataclass
 class Spell:
-    """A time for which a source was not live."""
+    """A spell is a period during which a data source was not live."""
 
     source: str
     state: SourceState
@@ -62,7 +62,7 @@ class Spell:
 
 
 def _removals(recording: Recording) -> Iterator[tuple[float, str, str, str]]:
-    """The time, action, node and pod of each. Only the timeline has the actions of other runs too."""
+    """Yields the time, action id, node and pod of each eviction, from the timeline, which has audited actions too."""
     for moment in recording.timeline:
         match moment.story:
             case ActionStep(stage="progress", nodes=(node,)) as step if step.pod:
@@ -77,24 +77,24 @@ def _unknown_pod(key: str) -> Pod:
 class Ledger:
     def __init__(self, recording: Recording, profiles: Profiles) -> None:
         self.counts = defaultdict[str, dict[str, list[Sample]]](dict)
-        """By node, then by resource or DRA driver."""
+        """Holds the history of device counts by node, and then by resource or DRA driver."""
         self.joined: dict[str, float] = {}
-        """When each node was first seen."""
+        """Maps each node to the time at which the node was first seen."""
         self.left: dict[str, float] = {}
         self.waits: dict[tuple[str, str], Wait] = {}
         self.spells: list[Spell] = []
         self.first_live: dict[str, float] = {}
         self.evictions: list[Eviction] = []
         self.configured: dict[tuple[str, str], int] = {}
-        """By node and resource: how many there should be, by the same sources as the finding that named the node."""
+        """Maps a node and resource to the device count expected from an operator, labels, a probe or similar nodes."""
         self.unprobed: set[tuple[str, str, float | None]] = set()
-        """A finding's id, a node and a time, where the finding left the node only because the probe had stopped."""
+        """Holds (finding id, node, time) for each node that left a finding only because its probe had stopped."""
         self._named: dict[str, tuple[str, ...]] = {}
         self._probed: dict[str, ProbeReport] = {}
-        """By node: the last report that had a view."""
+        """Maps each node to its last probe report that had a view of the host."""
         self._removals = deque(_removals(recording))
         self._removed_pods = {key: _unknown_pod(key) for _, _, _, key in self._removals}
-        """Each as it last was before it began to terminate. A pod can be gone before its eviction is noted."""
+        """Holds each evicted pod as last seen before terminating, as a pod can be gone before its eviction is noted."""
         self._waiting: dict[str, Wait] = {}
         self._blind: dict[tuple[str, str], Spell] = {}
         self._slice_homes: dict[str, str] = {}
@@ -105,7 +105,7 @@ class Ledger:
             self._take(entry)
         self._evict(math.inf)
         self.state = self._playhead.state
-        """As it was at the end."""
+        """The cluster's state at the end of the recording."""
 
     def _take(self, entry: Entry) -> None:
         at, state = entry.at, self._playhead.state
@@ -153,7 +153,7 @@ class Ledger:
                 self.unprobed.add((finding.id, node, at))
 
     def _needs_probe(self, at: float, finding: Finding, node: str) -> bool:
-        """Whether the probe has stopped, the counts have not moved since, and its last view would keep the finding."""
+        """Whether the node left the finding only because its probe stopped, with no change in the counts since."""
         state, last = self._playhead.state, self._probed[node]
         reports, histories = state.all(ProbeReport), state.histories.get(node, {})
         has_moved = any(histories[name][-1].at > last.at for name in finding.resources if name in histories)
@@ -179,7 +179,7 @@ class Ledger:
                 self.evictions.append(Eviction(action, node, key, pod.job_key))
 
     def _resume(self, at: float, keyframe: Keyframe) -> None:
-        """The console kept watching while it could not write, so its memory has the counts of that time."""
+        """Catches up after a gap in the recording, from the counts and source states that the keyframe remembers."""
         histories = keyframe.memory.histories
         for home in self.counts.keys() - histories.keys() - self.left.keys():
             self._leave(at, home)

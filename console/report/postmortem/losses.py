@@ -1,4 +1,4 @@
-"""How many devices each node lacked, and for how long.
+"""This module works out how many devices each node lacked, and for how long.
 
 Only a fall that a finding names counts, because counts also fall on purpose.
 """
@@ -16,7 +16,7 @@ from console.state.history import Sample
 Basis = Literal["earlier-count", "capacity", "later-count", "unknown", "configured"]
 
 LONGEST_GRACE = JOIN_GRACE
-"""A finding can trail its fall by this long, and close this long before the devices are back."""
+"""A finding can open this many seconds after a count falls, and close this many before the devices are back."""
 
 
 @dataclass(eq=False)
@@ -30,7 +30,7 @@ class Loss:
     seen_to_begin: bool
     until: float | None
     restored: bool
-    """Otherwise it lasts, or was ended by the node's leaving or by its finding's closing."""
+    """Whether the devices came back. If not, the loss goes on, or ended when the node left or the finding closed."""
     episodes: list[Episode] = field(default_factory=list)
 
     def shortfalls(self, end: float) -> Iterator[tuple[float, float, int]]:
@@ -47,7 +47,7 @@ class Loss:
         return None if self.expected is None else max((missing for *_, missing in self.shortfalls(end)), default=0)
 
     def device_hours(self, end: float, within: Sequence[Span] | None = None) -> float:
-        """`end` is the recording's."""
+        """Returns the device-hours lost, counting only the `within` spans if given. `end` is the recording's end."""
         windows = [Span(self.since)] if within is None else within
         return (
             sum(
@@ -60,7 +60,7 @@ class Loss:
 
 
 def losses_of(ledger: Ledger, episodes: Sequence[Episode]) -> list[Loss]:
-    """One outage often passes through several findings, and is counted once."""
+    """Returns the device losses that the findings name, oldest first. A loss under several findings counts once."""
     found: list[Loss] = []
     for episode in episodes:
         if episode.finding.traits.loses == "nothing":
@@ -74,7 +74,7 @@ def losses_of(ledger: Ledger, episodes: Sequence[Episode]) -> list[Loss]:
 
 
 def _joined(found: Sequence[Loss]) -> list[Loss]:
-    """Those that overlap become one."""
+    """Returns the losses, after merging any that overlap in time on the same node and resource."""
     merged: list[Loss] = []
     for loss in sorted(found, key=lambda loss: (loss.node, loss.resource, loss.since)):
         last = merged[-1] if merged else None
@@ -137,7 +137,7 @@ def _loss(
 
 
 def _named_sample(samples: Sequence[Sample], span: Span, episode: Episode, left: float | None) -> int | None:
-    """The index of the counts that the finding is about, or None if they never fell."""
+    """Returns the index of the sample that the finding is about, or None if the counts never fell."""
     named = _index_at(samples, span.since)
     if not (_is_whole(samples[named]) and episode.finding.traits.loses == "allocatable"):
         return named
@@ -147,7 +147,7 @@ def _named_sample(samples: Sequence[Sample], span: Span, episode: Episode, left:
 
 
 def _by_capacity(samples: Sequence[Sample], fall: int, named: int) -> tuple[int | None, Basis]:
-    """The right count, where the fall was not seen."""
+    """Returns the expected device count and its basis, going by capacity, for a loss whose fall was not seen."""
     left = samples[named].allocatable
     if (capacity := max(sample.capacity for sample in samples[fall : named + 1])) > left:
         return capacity, "capacity"
@@ -156,7 +156,7 @@ def _by_capacity(samples: Sequence[Sample], fall: int, named: int) -> tuple[int 
 
 
 def _end(samples: Sequence[Sample], named: int, span: Span, expected: int | None) -> tuple[float | None, bool]:
-    """When the devices came back for good, or else when nothing said any longer that they should."""
+    """Returns when the loss ended, and whether the devices came back for good. If not, the end is `span.until`."""
     closing = len(samples) - 1 if span.until is None else max(named, _index_at(samples, span.until))
     back = [expected is not None and sample.allocatable >= expected for sample in samples[named:]]
     index = closing - named

@@ -1,4 +1,4 @@
-"""Which findings are one incident. docs/reports.md gives the rules.
+"""This module groups findings into incidents. docs/reports.md gives the rules.
 
 One finding can name nodes whose faults have nothing to do with each other, so the work begins node by node.
 """
@@ -13,9 +13,9 @@ from console.report.postmortem.episodes import Episode, Span
 from console.report.postmortem.losses import LONGEST_GRACE, Loss
 
 HANDOVER = 60
-"""One finding can close this long before the next one opens for the same fault."""
+"""A finding can close this many seconds before the next finding opens for the same fault."""
 CALM = 1800
-"""A fault that comes back after this long is a new incident."""
+"""A fault that comes back after this many seconds is a new incident."""
 
 _LOWEST_FIRST = (
     codes.HARDWARE_FAULT,
@@ -35,25 +35,25 @@ _LOWEST_FIRST = (
     codes.APISERVICE_DOWN,
     codes.DELETION_STUCK,
 )
-"""Each can cause those after it. A code that is not listed is taken for an effect."""
+"""Orders finding codes from cause to effect: each can cause later codes. An unlisted code counts as an effect."""
 _OF_ONE_MACHINE = (codes.HARDWARE_FAULT, codes.DEVICES_UNHEALTHY, codes.DEVICES_LOST, codes.NODE_NOT_READY)
-"""Their ids say what is wrong and not why, so nodes that get them hours apart have separate faults."""
+"""These codes name a symptom and no cause, so nodes that get the same code hours apart have separate faults."""
 
 
 class Sighting(NamedTuple):
-    """One finding on one node, without a break."""
+    """A sighting is one unbroken period during which a finding named a node."""
 
     episode: Episode
     span: Span
     until: float
-    """The recording's end, if it never closed."""
+    """The time at which the sighting ended, or the recording's end if the finding still named the node."""
 
     @property
     def length(self) -> float:
         return self.until - self.span.since
 
     def may_explain(self, at: float) -> bool:
-        """Not if it began later. An agent dates a hardware fault only by when it noticed."""
+        """Whether this finding began early enough to cause a fault at `at`. Hardware faults, reported late, all do."""
         return self.episode.since <= at + HANDOVER or self.episode.finding.code == codes.HARDWARE_FAULT
 
     @property
@@ -64,7 +64,7 @@ class Sighting(NamedTuple):
 
 @dataclass(eq=False)
 class Outage:
-    """One fault on one node, through all its findings. A finding that names no node is an outage by itself."""
+    """An outage is one fault on one node, through all its findings. A finding with no node is its own outage."""
 
     node: str
     sightings: list[Sighting]
@@ -80,7 +80,7 @@ class Outage:
 
     @property
     def root(self) -> Sighting:
-        """The lowest broken link of the first minutes. What comes later may be the doing of a repair."""
+        """Returns the root cause: the lowest-level fault of the first minutes. A repair may cause later faults."""
         faults = [each for each in self.sightings if each.episode.finding.traits.about != "pods"] or self.sightings
         first = faults[0].span.since
         early = (each for each in faults[1:] if each.span.since <= first + LONGEST_GRACE and each.may_explain(first))
@@ -96,7 +96,7 @@ class Outage:
 
 
 def incidents_of(episodes: Sequence[Episode], losses: Sequence[Loss], ended: float) -> list[list[Outage]]:
-    """Every finding on every node, and every loss, is in exactly one."""
+    """Returns the outages, grouped by incident. Each finding on each node, and each loss, is in exactly one group."""
     outages = sorted(_outages(episodes, losses, ended), key=lambda outage: outage.since)
     groups = {outage: [outage] for outage in outages}
     for one, other in (*_same_cause(outages), *_left_waiting(outages)):
@@ -146,7 +146,7 @@ def _on_one_node(node: str, sightings: list[Sighting], losses: list[Loss], ended
 
 
 def _same_cause(outages: Sequence[Outage]) -> Iterator[tuple[Outage, Outage]]:
-    """Pairs that share a mark of their cause, with no long calm between them. `outages` are in order."""
+    """Yields pairs of outages that share a cause and are at most CALM apart. `outages` must be sorted by start."""
     causes = _causes(outages)
     marks = {episode: list(_marks(episode)) for episode in set(causes.values())}
     reach: dict[Hashable, tuple[float, Outage]] = {}
@@ -174,7 +174,7 @@ def _marks(cause: Episode) -> Iterator[Hashable]:
 
 
 def _causes(outages: Sequence[Outage]) -> dict[Outage, Episode]:
-    """Each outage's root, unless that is only a stage through which most nodes passed on the way to another."""
+    """Maps each outage to its root finding, or, if most nodes only passed through that finding, to their root."""
     causes = {outage: outage.root.episode for outage in outages}
     outcomes = defaultdict[Episode, Counter[Episode]](Counter)
     longest = defaultdict[tuple[Episode, Episode], float](float)
@@ -190,7 +190,7 @@ def _causes(outages: Sequence[Outage]) -> dict[Outage, Episode]:
 
 
 def _left_waiting(outages: Sequence[Outage]) -> Iterator[tuple[Outage, Outage]]:
-    """Pods that a fault starved get a finding of their own if they still wait once there is room."""
+    """Pairs an outage with the later "pods waiting" finding about jobs that the outage starved and that still wait."""
     for queue in outages:
         if (waiting := queue.root.episode).finding.code != codes.PODS_WAITING:
             continue

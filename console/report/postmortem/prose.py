@@ -1,4 +1,4 @@
-"""The sentences of a postmortem. They say what happened and what is not known, and blame nobody."""
+"""This module writes a postmortem's sentences, which say what happened and what is not known, and blame nobody."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -21,7 +21,7 @@ class Milestone(NamedTuple):
     name: str
     at: str
     interval: str
-    """Since the milestone that it is measured from."""
+    """The formatted time between this milestone and the reference point that `meaning` names, or empty."""
     meaning: str
 
 
@@ -43,7 +43,7 @@ def hours(impact: Impact) -> str:
 
 
 def short(seconds: float) -> str:
-    """As kubectl writes an age, to fit a column."""
+    """Formats a duration in at most two units, such as "3m20s", as kubectl writes an age."""
     minutes, rest = divmod(round(min(max(0, seconds), LATEST)), 60)
     parts = [(minutes // 1440, "d"), (minutes // 60 % 24, "h"), (minutes % 60, "m"), (rest, "s")]
     first = next((index for index, (number, _) in enumerate(parts) if number), 3)
@@ -51,7 +51,7 @@ def short(seconds: float) -> str:
 
 
 def as_printed(times: Times) -> Times:
-    """In whole seconds, so that an interval is the difference of the two times beside it."""
+    """Returns the times cut to whole seconds, so that a printed interval is the difference of the printed times."""
     return Times(*(at and int(at) for at in times))
 
 
@@ -68,7 +68,7 @@ def summary(incident: Incident) -> list[str]:
 
 
 def course(incident: Incident) -> list[str]:
-    """What was lost, what was done, and how it ended."""
+    """Returns sentences that say what was lost, what responders did, and how the incident ended."""
     lines = []
     for impact in incident.impacts[:MOST_NAMED]:
         amount = "an unknown number of" if impact.most_missing is None else f"up to {impact.most_missing:,}"
@@ -130,7 +130,7 @@ def milestones(times: Times, start: float) -> list[Milestone]:
 
 
 def caveats(incident: Incident) -> Iterator[str]:
-    """What limits the figures of the impact."""
+    """Yields a sentence for each gap or assumption that limits the accuracy of the impact figures."""
     if not incident.knows_nodes:
         yield "The nodes were never read in full, so what they lost is unknown."
     if not incident.knows_pods:

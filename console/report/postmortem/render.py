@@ -1,4 +1,4 @@
-"""Filling in the templates. Whatever an expression gives is escaped, so none of them can forget to."""
+"""This module renders a postmortem. Every template expression is escaped automatically, so no template can forget."""
 
 import json
 import re
@@ -21,7 +21,7 @@ from console.views.details.finding import tree
 from console.views.details.hardware import device_lines
 
 MOST_ITEMS = 12
-"""Of each list on a page. The JSON has them all."""
+"""A list in a Markdown or HTML report shows at most this many items. The JSON report has all of them."""
 SPARKLINE = 60
 WIDEST_COLUMN = 72
 
@@ -30,7 +30,7 @@ _MARKDOWN = re.compile(r"[\\`*\[\]<>|~&#$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<
 
 
 class _Verbatim(str):
-    """Markdown that is not to be escaped again."""
+    """Marks a string as finished Markdown, which must not be escaped again."""
 
 
 def _markdown(value: object) -> str:
@@ -41,14 +41,14 @@ def _markdown(value: object) -> str:
 
 
 def _fenced(lines: Iterable[str]) -> _Verbatim:
-    """The fence is longer than any that the text holds."""
+    """Returns the lines as a Markdown code block, whose fence is longer than any run of backticks in the text."""
     body = "\n".join(map(phrases.clean, lines))
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
     return _Verbatim(f"{fence}text\n{body}\n{fence}")
 
 
 def _aligned(table: sections.Table) -> _Verbatim:
-    """Padded, for whoever reads it as plain text. One long name does not widen its whole column."""
+    """Returns a Markdown table, padded to read well as plain text. One very long cell does not widen its column."""
     rows = [[_markdown(cell) for cell in row] for row in (table.titles, *table.rows)]
     widths = [max(len(cell) for cell in column if len(cell) <= WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     rule = ["-" * (width - 1) + "-:"[index in table.numbers] for index, width in enumerate(widths)]
@@ -64,7 +64,7 @@ def _aligned(table: sections.Table) -> _Verbatim:
 
 
 def _html(value: object) -> object:
-    """Jinja escapes the result. What a macro gives is escaped already."""
+    """Returns a template value as cleaned text for Jinja to escape. A macro's HTML, already escaped, is unchanged."""
     return value if hasattr(value, "__html__") else phrases.clean(str(value), limit=100_000)
 
 
@@ -76,7 +76,7 @@ def _sparkline(incident: Incident, series: Series) -> str:
 
 
 def render_postmortem(recording: Recording, profiles: Profiles, output: str, choice: Choice | None = None) -> str:
-    """`output` is "md", "html" or "json"."""
+    """Returns the text of the recording's postmortem in the format `output`, which is "md", "html" or "json"."""
     postmortem = Postmortem(recording, profiles, choice or Choice())
     if output == "json":
         # As ASCII, so that no control character from the cluster reaches the terminal.

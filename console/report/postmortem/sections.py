@@ -1,4 +1,4 @@
-"""What the pages show of each section, so that Markdown and HTML say the same. Whatever is cut short says so."""
+"""This module builds each section's content for both Markdown and HTML. A list that is cut short says so."""
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
@@ -16,7 +16,7 @@ from console.report.postmortem.timeline import Row, abridged
 from console.text.phrases import count, in_quotes, listing, moment
 
 MOST_INCIDENTS = 12
-"""Those that are told in full. The table lists four times as many."""
+"""At most this many incidents are described in full. The overview table lists four times as many."""
 MOST_JOBS = MOST_OPEN = MOST_EVIDENCE = 6
 MOST_DEVICES = 8
 MOST_FINDINGS = MOST_CHANGES = 5
@@ -26,7 +26,7 @@ class Table(NamedTuple):
     titles: Sequence[str]
     rows: Sequence[Sequence[str]]
     numbers: Collection[int] = ()
-    """The columns that are set to the right."""
+    """The indexes of the numeric columns, which are aligned to the right."""
 
 
 def rest(items: Collection[object], shown: int, noun: str) -> list[str]:
@@ -41,7 +41,7 @@ def heading(postmortem: Postmortem) -> str:
 
 
 def extent(postmortem: Postmortem) -> str:
-    """Which of the recording's incidents these are, if not all."""
+    """Returns a sentence that says which incidents the report covers, or "" if the report covers them all."""
     if len(postmortem.chapters) == postmortem.in_recording:
         return ""
     numbers = [str(chapter.number) for chapter in postmortem.chapters]
@@ -50,7 +50,7 @@ def extent(postmortem: Postmortem) -> str:
 
 
 def worst(chapters: Sequence[Chapter], most: int) -> list[Chapter]:
-    """Still in the order of time."""
+    """Returns the `most` worst incidents, in the order in which they happened."""
     ranked = sorted(chapters, key=lambda each: (each.severity, each.times.recovered is not None, -len(each.nodes)))
     return sorted(ranked[:most], key=lambda each: each.number)
 
@@ -117,7 +117,7 @@ def places(chapter: Chapter) -> str:
 
 
 def resources(chapter: Chapter) -> Table:
-    """Empty if the summary names them all."""
+    """Returns a table of the losses of each resource. The table has no rows if the summary names every resource."""
     rows = [
         (each.resource, f"{len(each.nodes):,}", _number(each.most_missing), prose.hours(each))
         for each in (chapter.impacts if chapter.impacts[prose.MOST_NAMED :] else ())
@@ -130,7 +130,7 @@ def _number(value: int | None) -> str:
 
 
 def jobs(incident: Incident) -> Table:
-    """The last row adds up those that have no room, so that the columns give the summary's figures."""
+    """Returns a table of the affected jobs. Jobs that do not fit share the last row, so totals match the summary."""
 
     def row(name: str, impacts: Sequence[JobImpact]) -> tuple[str, ...]:
         sizes = [each.devices for each in impacts if each.devices is not None]
@@ -164,12 +164,12 @@ def caveats(chapter: Chapter) -> list[str]:
 
 
 def moving(chapter: Chapter) -> list[Series]:
-    """A flat line of blocks would look like a full count."""
+    """Returns the affected resources' series whose allocatable count changes. A flat sparkline would look healthy."""
     return [each for each in chapter.series if each.affected and len({one.allocatable for one in each.history}) > 1]
 
 
 def notes_and_actions(incident: Incident, most: int) -> list[str]:
-    """`most` is of the notes. Actions get half as many lines, because theirs are longer."""
+    """Returns lines, in time order, for up to `most` notes and half as many actions, whose lines are longer."""
     notes, actions = incident.notes, incident.actions
     lines = [(at, f"Note by {note.author}: {note.text}") for at, note in notes[:most]]
     # Where there are too many: the first, the last, and then those that went wrong.
@@ -211,12 +211,12 @@ def findings(chapter: Chapter) -> list[str]:
 
 
 def witness(finding: Finding) -> str:
-    """Of a finding on several nodes, the one that its detail describes."""
+    """Returns the node that the finding's detail describes, or "" if no evidence is labelled with that node."""
     return finding.witness if any(each.node == finding.witness for each in finding.evidence) else ""
 
 
 def evidence(chapter: Chapter, finding: Finding, most: int = MOST_EVIDENCE) -> list[str]:
-    """From the witness alone, because the other nodes repeat it."""
+    """Returns lines of the finding's evidence, from only the witness node if there is one, as other nodes repeat it."""
     node, lines = witness(finding), []
     for each in [each for each in finding.evidence if node in ("", each.node)][:most]:
         when = f", {moment(each.at, chapter.started)}" if each.at else ""
@@ -229,7 +229,7 @@ def chain(chapter: Chapter) -> Sequence[Link]:
 
 
 def devices(chapter: Chapter) -> Finding | None:
-    """The finding that has a table of its node's devices."""
+    """Returns the incident's first finding that lists a node's physical devices, trying the root cause first."""
     return next((each.finding for each in (chapter.root, *chapter.episodes) if each.finding.physical), None)
 
 
@@ -240,7 +240,7 @@ def suspect_first(physical: Sequence[PhysicalDevice]) -> list[PhysicalDevice]:
 
 
 def timeline(incident: Incident, most: int) -> list[str]:
-    """Notes and actions have a section of their own, and the others tell what a finding came to know."""
+    """Returns up to `most` timeline lines, without the notes, actions and finding updates that other sections cover."""
     rows = [row for row in incident.rows if row.line.kind not in ("note", "action") and not row.is_update]
     shown = abridged(rows, set(incident.nodes), most)
     return [*(_happened(incident, row) for row in shown), *rest(rows, len(shown), "row")]

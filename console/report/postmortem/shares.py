@@ -1,4 +1,4 @@
-"""Each incident's share of a recording: of its findings, its losses, its actions and its notes."""
+"""This module divides a recording's findings, losses, actions and notes among its incidents."""
 
 import dataclasses
 import re
@@ -35,14 +35,14 @@ class Share:
         self.nodes = {outage.node for outage in outages if outage.node}
         self.resources = {resource for episode in self.episodes for resource in episode.resources}
         self.since = min([self.episodes[0].opened, *(loss.since for loss in self.losses)])
-        """When the recording first shows it. It may have begun earlier."""
+        """The time at which the recording first shows the incident, which may have begun earlier."""
         self.until = max([*(outage.until for outage in outages), *(loss.until or ended for loss in self.losses)])
         self.moments = [moment for episode in self.episodes for moment in episode.moments]
-        """In no order. `share_out` adds all that are not of its findings."""
+        """The incident's timeline entries, unsorted. `share_out` adds the changes, actions and notes."""
 
     @cached_property
     def names(self) -> set[str]:
-        """What a note would call its nodes, resources, jobs and components."""
+        """Returns the names by which a note could refer to the incident's nodes, resources, jobs and components."""
         names = {*self.nodes, *(node.partition(".")[0] for node in self.nodes), *self.resources}
         for episode in self.episodes:
             names.update(name for job in episode.jobs.values() for name in (job.name, f"{job.namespace}/{job.name}"))
@@ -55,7 +55,7 @@ class Share:
 
 
 def _part(episode: Episode, spans: dict[str, list[Span]]) -> Episode:
-    """The episode as it would have been shown for these nodes and times alone."""
+    """Returns the episode as it would have been shown for only the nodes and periods in `spans`."""
     if sum(map(len, spans.values())) >= sum(map(len, episode.spans.values())):
         return episode
     versions: list[tuple[float, Finding]] = []
@@ -79,7 +79,7 @@ def _covers(span: Span, at: float) -> bool:
 
 
 def _narrowed(finding: Finding, nodes: Sequence[str], before: Finding | None) -> Finding:
-    """The finding without what it says of any other node. `before` is the last version for these nodes."""
+    """Returns the finding with only what concerns `nodes`. `before` is the previous version for these nodes."""
     if not (others := set(finding.nodes).difference(nodes)):
         return finding
     if finding.witness in others:  # a worse node of another incident leads the finding
@@ -102,7 +102,7 @@ def _narrowed(finding: Finding, nodes: Sequence[str], before: Finding | None) ->
 
 
 def share_out(timeline: Sequence[Moment], shares: Sequence[Share]) -> list[Moment]:
-    """Gives each share its changes, actions and notes. Returns the actions and notes that belong to none."""
+    """Adds each change, action and note to its incidents' shares. Returns the actions and notes of no incident."""
     on_node = defaultdict[str, list[Share]](list)
     for share in shares:
         for node in share.nodes:
@@ -131,7 +131,7 @@ def share_out(timeline: Sequence[Moment], shares: Sequence[Share]) -> list[Momen
 
 
 def _current(at: float, shares: Collection[Share]) -> list[Share]:
-    """Those under way, or else those just over: an uncordon or a last note comes after the recovery."""
+    """Returns the incidents under way at `at`, or else those just over, as an uncordon or note follows recovery."""
     recent = [each for each in shares if each.since <= at <= each.until + CALM]
     return [each for each in recent if at <= each.until] or recent
 

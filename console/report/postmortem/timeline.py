@@ -1,4 +1,4 @@
-"""The timeline, with the same thing on many nodes as one row."""
+"""This module builds the postmortem's timeline, and merges the same event on many nodes into one row."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -17,10 +17,10 @@ class Row:
     line: Line
     until: float
     nodes: dict[str, None] = field(default_factory=dict)
-    """In order, without repeats."""
+    """The keys are the names of the row's nodes, in order of appearance. The dict serves as an ordered set."""
     times: int = 1
     is_update: bool = False
-    """It only says that an open finding has changed."""
+    """Whether the row only says that an open finding has changed."""
 
     @property
     def text(self) -> str:
@@ -61,7 +61,7 @@ def _is_told(moment: Moment) -> bool:
 
 
 def abridged(rows: list[Row], affected: Collection[str], most: int) -> list[Row]:
-    """What a page has room for. What people wrote and did goes last, and changes on unaffected nodes first."""
+    """Keeps `most` rows, in time order. Changes on unaffected nodes are dropped first, and notes and actions last."""
 
     def worth(row: Row) -> tuple[bool, bool, bool, bool]:
         kind = row.line.kind

@@ -1,1 +1,1 @@
-"""One finding, node or pod in full, for the screens and for the shell."""
+"""This package describes one finding, node or pod in full, for the screens and for the shell."""

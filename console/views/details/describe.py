@@ -1,4 +1,4 @@
-"""A pod or a node, as far as the console keeps it."""
+"""This module lists the fields that the console keeps of a pod or a node, in the manner of `kubectl describe`."""
 
 from collections.abc import Iterable, Iterator
 

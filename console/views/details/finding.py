@@ -1,4 +1,4 @@
-"""A finding in full."""
+"""This module renders one finding in full: its detail, evidence, affected jobs, recent changes and repair steps."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from shlex import quote
@@ -33,14 +33,14 @@ def remedy_command(finding: Finding, address: Address) -> str:
 
 
 def starving(finding: Finding) -> str:
-    """Whose work it hits."""
+    """Returns sentences that count the finding's Pending or Failed pods and name the affected jobs, or "" if none."""
     starved, jobs = len(finding.starved), [job for job in finding.workloads if job.waiting] or finding.workloads
     pods = f"{count(starved, 'pod')} {'is' if starved == 1 else 'are'} Pending or Failed." if starved else ""
     return f"{pods} Affected: {named(jobs, 2)}.".strip() if jobs else pods
 
 
 def just_before(finding: Finding) -> str:
-    """The likeliest suspect, in a sentence: one that can be undone, or else the newest."""
+    """Returns a sentence about the change most likely to blame (one with an undo, or else the newest), or ""."""
     # The verdict may have told of the kubelet's restart already.
     untold = [each for each in finding.changes if each.undo or f"restarted at {clock(each.at)}" not in finding.detail]
     change = max(untold, key=lambda each: bool(each.undo), default=None)
@@ -48,7 +48,7 @@ def just_before(finding: Finding) -> str:
 
 
 def with_whole_story(session: Session, row: Device) -> Finding | None:
-    """The merged finding knows the jobs and the changes, and the node's own knows its remedy."""
+    """Returns the row's finding with the jobs and changes of all its nodes, but this node's own advice and action."""
     own = row.finding
     merged = session.diagnosis.finding(own.id) if own else None
     if not (own and merged and row.node in merged.nodes):
@@ -57,7 +57,7 @@ def with_whole_story(session: Session, row: Device) -> Finding | None:
 
 
 def tree(links: Sequence[Link], indent: str | None = None) -> Iterator[tuple[str, str]]:
-    """For each link: the lines that lead to it, and its text."""
+    """Yields a pair for each link of a chain, depth first: the tree-drawing prefix and the link's text."""
     for position, link in enumerate(links, 1):
         branch, trunk = ("└ ", "  ") if position == len(links) else ("├ ", "│ ")
         lead, below = ("", "") if indent is None else (indent + branch, indent + trunk)
@@ -66,7 +66,7 @@ def tree(links: Sequence[Link], indent: str | None = None) -> Iterator[tuple[str
 
 
 def hanging(lead: Text, body: Text) -> Table:
-    """`body` wraps beside `lead`."""
+    """Returns a grid with a hanging indent: `lead` is on the left, and `body` wraps beside it."""
     grid = Table.grid()
     grid.add_column(width=lead.cell_len, no_wrap=True)
     grid.add_column(overflow="fold")
@@ -91,7 +91,7 @@ def evidence_table(palette: Palette, evidence: Iterable[Evidence], now: float) -
 def describe(
     palette: Palette, finding: Finding, now: float, next_step: str = "", shorten: Callable[[str], str] = str
 ) -> Group:
-    """`shorten` abbreviates the node names in a text."""
+    """Renders a finding's summary, advice, evidence, jobs and nodes. `shorten` abbreviates node names in a text."""
     mark = MARKS[finding.severity]
     since = f" since {moment(finding.since, now)}" if finding.since else ""
     parts: list[RenderableType] = [
@@ -125,7 +125,7 @@ def describe(
 
 
 def manual_steps(palette: Palette, finding: Finding, address: Address) -> list[Text]:
-    """The recent changes and the way out, as whole lines, so that their commands can be copied."""
+    """Returns the finding's recent changes and repair steps as whole lines, so that their commands can be copied."""
     lines = [heading(palette, "Changed just before")] if finding.changes else []
     for change in finding.changes:
         lines.append(styled(palette, Cell(f"{moment(change.at, finding.since)} ", "muted"), f"{change.text}."))
@@ -142,7 +142,7 @@ def manual_steps(palette: Palette, finding: Finding, address: Address) -> list[T
 
 
 def plain(finding: Finding, now: float) -> str:
-    """For pasting into a chat or a ticket. Pasted into a shell by mistake, it does nothing."""
+    """Returns the finding as plain text for a chat or a ticket. Each line is a comment, so a shell runs nothing."""
     lines = [f"[{finding.severity}] {finding.code}: {finding.summary}", finding.detail, f"Next: {finding.advice}"]
     lines += [lead + text for lead, text in tree(finding.chain)]
     lines += [f"- {each.source}{f' {moment(each.at, now)}' if each.at else ''}: {each}" for each in finding.evidence]

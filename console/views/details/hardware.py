@@ -1,4 +1,4 @@
-"""A node's physical devices as a table, and a fault as a ticket for the vendor."""
+"""This module shows a node's physical devices as a table, and a hardware fault as a ticket for the vendor."""
 
 from collections.abc import Iterable, Sequence
 
@@ -37,7 +37,6 @@ def device_rows(devices: Iterable[PhysicalDevice]) -> list[list[Cell]]:
 
 
 def device_lines(devices: Sequence[PhysicalDevice]) -> list[str]:
-    """The same table in plain text."""
     rows = [list(TITLES), *([cell.text for cell in row] for row in device_rows(devices))]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip() for row in rows]

@@ -1,4 +1,4 @@
-"""One node in full, for its screen and for `get`."""
+"""This module renders one node in full, for the node's page and for `devconsole get`."""
 
 from collections.abc import Iterator
 
@@ -31,7 +31,7 @@ def findings_on(session: Session, node: str) -> list[Finding]:
 
 
 def _pods(session: Session, node: str) -> list[tuple[Pod, str]]:
-    """Those that were refused, wait for or hold the node's kinds of device, in that order."""
+    """Returns the pods that the node refused, that wait for its resources, or that hold its devices, labelled so."""
     state = session.state
     here = [pod for pod in state.pods_on[node] if pod.requests]
     waiting = {pod.key: pod for row in session.diagnosis.devices_on(node) for pod in state.waiting_for[row.resource]}
@@ -70,7 +70,7 @@ def node_json(session: Session, node: Node) -> Json:
 
 
 def node_view(palette: Palette, session: Session, name: str, width: int, first: str = "") -> Group:
-    """`first` is the resource to start with."""
+    """Renders a node's resources, findings, host evidence, pods and events. The resource `first` is shown first."""
     node, now = session.state.get(Node, name), session.now()
     rows = sorted(worst_first(session.diagnosis.devices_on(name)), key=lambda row: row.resource != first)
     if node is None and not rows:

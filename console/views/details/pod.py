@@ -1,4 +1,4 @@
-"""How one pod, or one job, is doing, and why."""
+"""This module explains the status of one pod or one job: whether it runs, and if not, why."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Why(NamedTuple):
 
 
 class Reasons:
-    """For one moment of a session."""
+    """Explains why each pod or job is in its state. An instance is valid for only one moment of the session."""
 
     def __init__(self, session: Session) -> None:
         self._session, self._state = session, session.state
@@ -129,7 +129,7 @@ class Reasons:
 
 
 def rank(why: Why) -> float:
-    """A pod that waits in a queue is no fault, and is still of more interest than one that runs."""
+    """Returns a sort key, worst first. A queued pod is no fault, but still sorts before a running pod."""
     return (
         WORST_FIRST["healthy"] - 0.5
         if why.status == "info" and why.reason not in ("done", "failed")
@@ -151,7 +151,7 @@ def pod_json(pod: Pod, why: Why) -> Json:
 
 
 def waiting_pods(session: Session) -> Iterator[tuple[Pod, Why]]:
-    """The oldest first."""
+    """Yields each unscheduled pod that wants devices, oldest first, with the reason for its wait."""
     reasons, waiting = Reasons(session), session.state.jobs.waiting
     whys = {need: reasons.of_pod(waiting[need][0]) for need in waiting.groups()}
     pairs = ((pod, why) for need, why in whys.items() for pod in waiting.unordered(need))
