@@ -35,9 +35,9 @@ from console.widgets.toast import ToastMessage
 
 POLL = 0.1
 REDRAW_SHARE = 0.15
-"""When redrawing is slow it is done less often, so that most of the time is left for keys."""
+"""The share of the time that redrawing may take. A slow redraw is done less often, to leave time for keys."""
 WHILE_FILLING = 0.4
-"""As nodes arrive or are judged, every redraw moves every row, and the whole screen is painted again."""
+"""The seconds between redraws while nodes are loading, when every redraw repaints the whole screen."""
 SCREENS = {
     each.TAB.lower(): each
     for each in (DevicesScreen, FindingsScreen, LeadersScreen, OperatorsScreen, TimelineScreen, WorkloadsScreen)
@@ -62,7 +62,7 @@ def _textual_theme(name: str, palette: Palette) -> Theme:
 
 
 class ConsoleApp(App[str]):
-    """Exits with the name of a context if the user wants to switch to it."""
+    """The console's application. Its result is the name of a context, if the user wants to switch to that context."""
 
     TITLE = "devconsole"
     CSS_PATH = "app.tcss"
@@ -97,7 +97,7 @@ class ConsoleApp(App[str]):
         screen_context: ScreenContext | None = None,
         terminal_is_behind: Callable[[], bool] = lambda: False,
     ) -> None:
-        """`screen_context` outlives an app that fails, and is then given to the next."""
+        """`screen_context` outlives an app that crashes, and is then passed to the app that replaces it."""
         super().__init__()
         self._first_node, self._terminal_is_behind = node, terminal_is_behind
         self.screen_context, self._palettes = screen_context or ScreenContext(session, palettes[theme]), palettes
@@ -106,7 +106,7 @@ class ConsoleApp(App[str]):
         self.animation_level = "none"
         self._drawn_for: object = None
         self._coming_screen = ""
-        """The one that the last key asked for."""
+        """The screen that the last key asked for, which may not be showing yet."""
         self._ration = Ration(REDRAW_SHARE)
         for name, palette in palettes.items():
             self.register_theme(_textual_theme(name, palette))
@@ -155,7 +155,8 @@ class ConsoleApp(App[str]):
         self.screen_context.palette = self._palettes[theme.name]
 
     def _poll(self) -> None:
-        """Screens look at revision numbers, so that a storm of changes costs no more to draw than one."""
+        """Redraws the screen if the session has changed. Polling makes a storm of changes cost no more than one change.
+        """
         screen_context, session, replay = self.screen_context, self.screen_context.session, self.screen_context.replay
         # Most of what a live cluster sends changes no conclusion, and can wait for the clock's next second.
         news = (
@@ -187,7 +188,7 @@ class ConsoleApp(App[str]):
             self._ration.used(perf_counter() - began, WHILE_FILLING if is_filling else 0)
 
     def _handle_exception(self, error: Exception) -> None:
-        """Textual would print every frame's variables, and one of those could be a token."""
+        """Keeps the error and exits. Textual's own handler would print local variables, which could hold a token."""
         if isinstance(error, ScreenStackError) and not self.screen_stack:
             return  # a key that was still on its way when the app closed
         self.crash = self.crash or getattr(error, "error", error)

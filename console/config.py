@@ -57,12 +57,12 @@ def load_config() -> Config:
 
 
 def toml_files(folder: Path) -> list[Path]:
-    """Without the hidden files that editors and macOS leave beside them."""
+    """Returns the folder's TOML files, without the hidden files that editors and macOS leave beside them."""
     return sorted(path for path in folder.glob("*.toml") if not path.name.startswith("."))
 
 
 def load_profiles() -> Profiles:
-    """The user's come first, and replace a built-in one of the same name."""
+    """Returns the user's profiles and then the built-in profiles. A user's profile replaces one of the same name."""
     profiles: dict[str, Profile] = {}
     for profile in (*(read_toml(path, Profile) for path in toml_files(config_folder() / "profiles")), *built_in()):
         profiles.setdefault(profile.name, profile)

@@ -2,4 +2,4 @@
 
 
 class ConsoleError(Exception):
-    """Printed as one line, with exit code 2. The message names the cause and never holds a credential."""
+    """An error that is printed as one line, with exit code 2. The message names the cause and holds no credential."""

@@ -8,21 +8,21 @@ from typing import TypeVar
 T = TypeVar("T")
 
 SLICE = 0.001
-"""A key press takes about ten turns of the loop, and each turn waits for one slice of every busy task."""
+"""How many seconds busy work may run before it yields. A key press takes about ten turns of the event loop."""
 
 
 RIGHT_OF_WAY = 0.04
-"""Enough for a key to be handled and its result painted."""
+"""For how many seconds busy work pauses after a key, which is enough to handle the key and paint the result."""
 
 
 class Pace:
-    """For loops over buffered data, whose awaits never actually yield."""
+    """Tells a busy loop when to pause for the screen. Awaits on buffered data never yield by themselves."""
 
     last_key = 0.0
 
     @classmethod
     def make_way(cls) -> None:
-        """Holds all paced work back for a moment."""
+        """Holds all paced work back for a moment, because a key was pressed."""
         cls.last_key = perf_counter()
 
     def __init__(self) -> None:
@@ -38,9 +38,9 @@ class Pace:
 
 
 class Ration:
-    """For repeated work that cannot be sliced, and in a storm takes long enough to be felt.
+    """Limits repeated work that cannot be sliced to a share of the time.
 
-    It gets a share of the time. If it has been slow it also waits for a pause between keys, but not for long.
+    Work that has been slow also waits for a pause between keys, but not for long.
     """
 
     FELT, PAUSE_IN_TYPING, LONGEST_WAIT = 0.025, 0.4, 4.0
@@ -63,7 +63,7 @@ class Ration:
 
 
 def timed(steps: Iterable[object]) -> Iterator[float]:
-    """How long each step took."""
+    """Runs the steps, and yields how many seconds each step took."""
     began = perf_counter()
     for _ in steps:
         yield perf_counter() - began
@@ -79,7 +79,7 @@ async def paced(work: Iterable[T]) -> AsyncIterator[T]:
 
 
 async def work_through(steps: Iterable[object], stop: Callable[[], bool]) -> bool:
-    """For steps that yield nothing of use. Returns False if it was stopped."""
+    """Runs the steps with pauses for the screen. Returns False if `stop` ended the work early."""
     async for _ in paced(steps):
         if stop():
             return False

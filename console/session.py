@@ -23,7 +23,7 @@ Mode = Literal["live", "demo", "replay", "dump"]
 
 TICK, FIRST_TICK = 0.1, 0.02
 FLEET_TICK = 1.0
-"""Elections and operators are diagnosed whole, so not on every tick."""
+"""The seconds between diagnoses of the cluster-wide scopes, which cost too much to run on every tick."""
 FLEET_SHARE = 0.1
 ASLEEP = 10.0
 MOST_MOMENTS = 20_000
@@ -31,10 +31,11 @@ _log = logging.getLogger(__name__)
 
 
 class SteadyClock:
-    """The time of day. If that is set back, this carries on from where it was, so that deadlines still come."""
+    """A wall clock that never goes back. If the system's clock is set back, this clock carries on, so deadlines come.
+    """
 
     def __init__(self, ahead: float = 0) -> None:
-        """It runs `ahead` of this machine's clock."""
+        """The clock runs `ahead` seconds ahead of this machine's clock."""
         self._offset, self._ahead = 0.0, ahead
 
     def __call__(self) -> float:
@@ -71,7 +72,7 @@ class Session:
         self.omissions = deque[str](maxlen=20)
         """The troubles that left something unread."""
         self.revision = 0
-        """Rises when there may be something new to show."""
+        """A counter that rises when there may be something new to show."""
         self.on_finding: Callable[[float, FindingChange], None] = lambda at, change: None
         self._clock = clock or SteadyClock()
         self._latest = 0.0
@@ -79,7 +80,7 @@ class Session:
         self._ticked = asyncio.Event()
 
     def now(self) -> float:
-        """Never goes backwards, whatever the machine's clock does."""
+        """Returns the session's time, which never goes backwards, whatever the machine's clock does."""
         self._latest = max(self._latest, round(self._clock(), 3))
         return self._latest
 
@@ -104,7 +105,8 @@ class Session:
             self.observe(change)
 
     def fold(self, at: float, observation: Observation) -> bool:
-        """Returns whether the observation said anything new."""
+        """Applies an observation to the state without recording it. Returns whether the observation said anything new.
+        """
         # Conclusions are frozen while their sources are stale, so bring them up to the last good moment first.
         match observation:
             case SourceStatus(state="stale"):
@@ -119,7 +121,8 @@ class Session:
         return True
 
     def is_over(self, identity: str) -> bool:
-        """Whether a finding is known to be over. It can leave the diagnosis sooner, while its fix is under way."""
+        """Whether a finding is known to be over. A finding can leave the diagnosis sooner, while its fix is under way.
+        """
         return not (self.diagnosis.finding(identity) or self._tracker.is_open(identity))
 
     def settle(self) -> None:
@@ -153,7 +156,9 @@ class Session:
         self.observe(Gap(since, "asleep"))
 
     async def until(self, condition: Callable[[], T | None], timeout: float | None = None) -> T | None:
-        """Checks after each round of diagnosis. Returns the first true value, or None when the time is up."""
+        """Waits for a condition, which is checked after each round of diagnosis. Returns its true value, or None on
+        timeout.
+        """
         try:
             async with asyncio.timeout(timeout):
                 while True:
@@ -171,7 +176,7 @@ class Session:
 
 
 def _log_milestone(observation: Observation) -> None:
-    """Objects, notes and what pods have logged stay out of the debug log."""
+    """Writes a source's state, a finding's id or an action's stage to the debug log. Objects and logs are left out."""
     match observation:
         case SourceStatus() | Trouble() | Gap():
             _log.debug("%r", observation)

@@ -1,4 +1,4 @@
-"""Who we are, and what we may do. The server answers both without storing anything."""
+"""Asking the API server who the user is, and what the user may do. Neither request stores anything."""
 
 import asyncio
 import getpass
@@ -61,14 +61,15 @@ async def denied(reader: Reader, permissions: Iterable[Permission]) -> list[Perm
 
 
 def is_denial(error: KubeError) -> bool:
-    """Whether the request failed because of who sent it."""
+    """Whether the request failed because the user is not logged in or not allowed."""
     if isinstance(error, Refused):
         return error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
     return isinstance(error, LoginFailed)
 
 
 async def until_revoked(reader: Reader, permissions: Sequence[Permission]) -> str:
-    """Returns the reason once access has been refused for some time. A server that is starting refuses briefly too."""
+    """Waits until the permissions have been refused for some time, and returns the reason. A brief refusal is ignored.
+    """
     refused_since = None
     while True:
         await asyncio.sleep(REVIEW_EVERY)

@@ -7,17 +7,17 @@ from console.model.locks import Lease
 from console.session import Session
 
 PATIENCE = 5.0
-"""Over twice the usual 2 s between renewals. A Lease that is renewed less often is judged by its last renewal."""
+"""How many seconds to wait for a new renewal. A control plane's Lease is usually renewed every 2 s."""
 
 Verdict = Literal["renewing", "halted", "undecided"]
 _WORST_FIRST: tuple[Verdict, ...] = ("halted", "undecided", "renewing")
 
 
 async def halted_parts(session: Session, *, since: float) -> tuple[str, ...] | None:
-    """Those that are not renewing their Leases, or None if we cannot see. A managed cluster may show none at all.
+    """Returns the control plane's components that are not renewing their Leases, or None if the Leases cannot be seen.
 
-    A fresh time in a Lease is not enough, as its holder may have died a moment ago. So this waits to see a renewal
-    that is later than `since`.
+    A fresh time in a Lease is not enough, as its holder may have died a moment ago. So this waits to see a renewal that
+    is later than `since`.
     """
     sources = session.state.sources
 
@@ -25,7 +25,9 @@ async def halted_parts(session: Session, *, since: float) -> tuple[str, ...] | N
         return sources.get("leases").state != "live" or not sources.covers("leases", "kube-system")
 
     def verdicts() -> dict[str, Verdict]:
-        """The best of each name: OpenShift's bootstrap leaves a dead Lease beside the real one."""
+        """Returns the best verdict among each component's Leases, since OpenShift's bootstrap leaves a dead Lease
+        behind.
+        """
         leases = [lease for lease in session.state.all(Lease).values() if lease.lock and is_control_plane(lease)]
         each = [(lease.name, _verdict(session, lease, since)) for lease in leases]
         return dict(sorted(each, key=lambda pair: _WORST_FIRST.index(pair[1])))

@@ -17,7 +17,7 @@ from console.sources.kinds import NODES
 from console.text.phrases import timestamp
 
 LONGEST_WAIT = 30.0
-"""A drain may have no limit, and its cordon still needs one."""
+"""The most seconds to wait for a cordon to show, even in a drain that has no time limit."""
 
 
 async def plan(inputs: PlanInputs) -> list[Task]:
@@ -39,7 +39,7 @@ async def _unfinished_drain(inputs: PlanInputs) -> DrainNote | None:
 
 
 def drain_note(run: TaskRun) -> str | None:
-    """The value of the drain's annotation, or None if the job evicts no pod."""
+    """Returns the annotation that tells other consoles of this drain, or None if the task evicts no pod."""
     pods = tuple(fate.pod.uid for fate in run.task.fates if fate.fate == "evict")
     note = DrainNote(run.journal.actor, timestamp(run.session.now()), pods)
     return msgspec.json.encode(note).decode() if pods else None

@@ -49,7 +49,7 @@ class Evictions:
         self._last_seen = self._pods
         self._turns = asyncio.Semaphore(AT_ONCE)
         self._obstacles = {pod.key: "not asked yet" for pod in self._pods}
-        """Why a pod is not yet on its way out."""
+        """By pod, why the pod's eviction has not been accepted yet."""
         self._late: list[str] = []
 
     async def carry_out(self) -> Result:
@@ -120,7 +120,9 @@ class Evictions:
 
     @property
     def _namespaces(self) -> tuple[str, ...]:
-        """A user who may read only some can still evict there."""
+        """The namespaces in which to list the node's pods, or () for all. An eviction needs only its own pods'
+        namespaces.
+        """
         return () if self._is_drain else tuple(sorted({pod.namespace for pod in self._pods}))
 
     def _is_cordoned(self) -> bool:
@@ -151,7 +153,9 @@ class Evictions:
                 await run.save_logs(pod)
 
     async def _after_departures(self) -> tuple[Resident, ...]:
-        """The watch says when to look, and a fresh list decides: the watch may not have seen a pod arrive."""
+        """Waits until a fresh list shows that the evicted pods are gone, and returns the pods that are on the node
+        then.
+        """
         run = self._run
         leaving = {pod.uid for pod in self._pods if pod.key not in self._obstacles}
         while True:
@@ -163,7 +167,7 @@ class Evictions:
             await asyncio.sleep(LONGEST_PAUSE / 2)
 
     async def _evict(self, pod: Pod) -> None:
-        """Keeps trying while a budget or an overload is in the way."""
+        """Evicts one pod, and keeps trying while a disruption budget or an overloaded server is in the way."""
         pause = FIRST_PAUSE
         while error := await self._ask(pod):
             await self._update_hold(pod, error)
@@ -183,7 +187,8 @@ class Evictions:
         self._holds.pop(pod.key, None)
 
     async def _update_hold(self, pod: Pod, error: KubeError) -> None:
-        """The budget is read again, because the plan's budget may have been deleted or replaced."""
+        """Notes which disruption budget holds the pod. The budget is read again, as it may have changed since the plan.
+        """
         if not (isinstance(error, Refused) and "DisruptionBudget" in error.causes):
             self._holds.pop(pod.key, None)
             return

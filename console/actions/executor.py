@@ -45,7 +45,9 @@ class Executor:
     async def carry_out(
         self, plan: Plan, confirm: Confirm, show: Callable[[ActionStep], None] = lambda _: None
     ) -> Outcome:
-        """`confirm` is asked only if a part of the plan has changed by the time that its turn comes."""
+        """Runs the plan batch by batch. `confirm` is asked only if a batch's plan has changed by the time its turn
+        comes.
+        """
         if plan.refusals:
             raise ConsoleError(plan.refusals[0])
         journal = Journal(self._session, plan, show)
@@ -80,7 +82,8 @@ class Executor:
     async def _agreed(
         self, plan: Plan, batch: tuple[str, ...], journal: Journal, confirm: Confirm
     ) -> Sequence[Task] | None:
-        """The batch's tasks, planned afresh, once they are the ones that have had a yes. None after a no."""
+        """Plans a batch afresh, and returns its tasks once they match what the user agreed to. Returns None after a no.
+        """
         agreed: Sequence[Task] = [task for node in batch for task in plan.tasks if task.node == node]
         while True:
             fresh = await self._planner.replan(plan, batch)
@@ -123,7 +126,7 @@ class Executor:
 
 
 async def _while_permitted(run: TaskRun, execute: Callable[[TaskRun], Awaitable[Result]]) -> Result:
-    """Ends the job, whatever it waits for, if the console may no longer see the result."""
+    """Runs a task, and ends the task early if the console loses the permission to see its result."""
     work = asyncio.ensure_future(execute(run))
     revoked = asyncio.create_task(until_revoked(run.reader, run.needs_to_verify))
     try:
@@ -143,7 +146,8 @@ async def _nothing(run: TaskRun) -> Result:
 
 
 def _batches(plan: Plan, size: int) -> list[tuple[str, ...]]:
-    """The first node is a trial, and so must be one where something is done. A probe needs no trial."""
+    """Splits the plan's nodes into batches. The first batch is one trial node that really changes, except for a probe.
+    """
     changing = {task.node for task in plan.tasks if task.method not in ("nothing", "wait")}
     nodes = tuple(sorted(plan.request.nodes, key=lambda node: node not in changing))
     if ACTIONS[plan.request.verb].only_looks:

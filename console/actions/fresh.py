@@ -74,7 +74,7 @@ async def read_pod(reader: Reader, pod: Pod) -> Pod | None:
 
 
 async def read_heartbeat(reader: Reader, node: str) -> float | None:
-    """When the kubelet last renewed its Lease, by its own clock. None if there is none that we may see."""
+    """Returns when the kubelet last renewed its Lease, by the node's clock, or None if the Lease cannot be read."""
     try:
         leases = await _list(reader, LEASES, "kube-node-lease", {"fieldSelector": f"metadata.name={node}"})
     except Refused:

@@ -36,7 +36,9 @@ class Journal:
         return self._plan.actor
 
     def intent(self, plan: Plan) -> None:
-        """Raises if it can be kept nowhere, because then a write would leave no trace."""
+        """Records the agreed plan. Raises if neither the audit log nor the recording can keep it, so no write goes
+        untraced.
+        """
         failure = self._note("intent", plan.title, plan.request.nodes, plan.lines())
         recorder = self._session.recorder
         if failure and recorder:
@@ -62,7 +64,7 @@ class Journal:
         outcome: Outcome | None = None,
         pod: str = "",
     ) -> str:
-        """Returns why the audit log could not be written, if it could not."""
+        """Passes a step to the session and the audit log. Returns why the audit log could not be written, or ""."""
         plan = self._plan
         step = ActionStep(
             self._id, plan.request.verb, plan.actor, stage, scrub(text), tuple(nodes), tuple(lines), outcome, pod
@@ -89,7 +91,7 @@ class Journal:
 
 
 def _append_whole(file: int, line: bytes) -> None:
-    """A disk that is nearly full takes a part of a write without complaint."""
+    """Appends the whole line or nothing. A disk that is nearly full takes a part of a write without an error."""
     with suppress(OSError):  # not every file system has locks
         fcntl.flock(file, fcntl.LOCK_EX)
     size = os.fstat(file).st_size

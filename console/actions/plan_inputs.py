@@ -25,7 +25,7 @@ class PlanInputs:
     """The UID of each pod that the first plan showed, by the pod's key. It is empty for the first plan."""
 
     async def facts_with_pods(self, *, every_daemonset: bool) -> Facts:
-        """With the node's pods read afresh, and the DaemonSets of its plugins or of all its pods."""
+        """Returns the facts with the node's pods read afresh, and the DaemonSets of its plugins or of all its pods."""
         node, page = self.facts.node.name, self.request.drain.chunk_size
         residents = await read_residents(self.reader, node, self.namespaces, page)
         concerned = [each.pod for each in residents if each.daemonset and (each.pod.host or every_daemonset)]

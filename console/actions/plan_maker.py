@@ -31,7 +31,7 @@ from console.text.phrases import listing
 
 AT_ONCE = 8
 RECENT = 3.0
-"""A renewal this old will do for a plan that is only shown. The check before a write needs a new one."""
+"""For a plan that is only shown, a control plane Lease may be this many seconds old. A write needs a new renewal."""
 RECONNECT_TIME = 5.0
 
 
@@ -57,7 +57,9 @@ class PlanMaker:
         """The nodes that the session's selector leaves out, as last read."""
 
     def batch_size(self, request: Request) -> int:
-        """Drains go one by one, because each moves pods onto the nodes of the next."""
+        """Returns how many nodes are acted on at once. Drains go one by one, as each moves pods onto the remaining
+        nodes.
+        """
         return 1 if ACTIONS[request.verb].evicts else self._config.batch_size
 
     async def plan(self, request: Request) -> Plan:
@@ -70,7 +72,7 @@ class PlanMaker:
         return Plan(self._session.context, self._actor, request, tasks, self._batches(request), self._sweeping(tasks))
 
     async def replan(self, plan: Plan, batch: tuple[str, ...]) -> Plan:
-        """The part of a plan whose turn has come, as it would be made now for the objects that `plan` showed."""
+        """Plans one batch again, just before it runs, and only for the objects that `plan` showed."""
         await self._await_sources(plan.request)
         request = request_for(plan, batch)
         tasks = await self._tasks(request, plan, renewed_since=self._session.now())
@@ -117,7 +119,7 @@ class PlanMaker:
         return with_impact(tasks, self._session.state) if ACTIONS[request.verb].removes_pods else tasks
 
     async def _read_hardware(self, nodes: tuple[str, ...]) -> None:
-        """The diagnosis reads the exporters and logs of only some nodes, and what it has read may be old."""
+        """Reads the nodes' exporters and plugin logs afresh. The diagnosis reads those for only some nodes."""
         self._session.settle()
         for start in range(0, len(nodes), AT_ONCE):
             await asyncio.gather(*map(self._inspector.read_devices, nodes[start : start + AT_ONCE]))

@@ -24,7 +24,7 @@ from console.text.address import addressed
 from console.text.phrases import duration
 
 REPORT_TIME = 12
-"""The kubelet reports every 10 s, so counts that have not moved prove nothing before then."""
+"""The seconds until the kubelet has surely reported again. Until then, an unchanged count proves nothing."""
 SCAN_TIME = 3
 MISSED_HEARTBEATS = 30
 
@@ -35,7 +35,9 @@ async def plan(inputs: PlanInputs) -> list[Task]:
 
 
 async def _checked_against_heartbeat(inputs: PlanInputs, task: Task) -> Task:
-    """A node stays Ready for a while after its kubelet has died. Its clock may be wrong, so this is only a risk."""
+    """Adds a risk to a restart if the kubelet's Lease is overdue. A node stays Ready for a while after its kubelet
+    dies.
+    """
     heartbeat = await read_heartbeat(inputs.reader, task.node) if task.method == "replace" else None
     if not heartbeat or (silence := inputs.facts.at - heartbeat) < MISSED_HEARTBEATS:
         return task
@@ -44,7 +46,7 @@ async def _checked_against_heartbeat(inputs: PlanInputs, task: Task) -> Task:
 
 
 async def _checked_against_log(inputs: PlanInputs, task: Task) -> Task:
-    """The diagnosis reads only a few nodes' logs, and this node's may be the one that warns against a restart."""
+    """Reads the plugin's log afresh, and adds what the log says against a restart to the task."""
     is_sick = any(row.status in ("critical", "warning") for row in (*task.devices, *task.siblings))
     if task.method not in ("replace", "signal") or task.pod is None or not is_sick:
         return task
@@ -132,7 +134,9 @@ def _replacement(run: TaskRun, old: Pod, earlier: set[str]) -> Pod | None:
 
 
 async def _verify(run: TaskRun, pod: Pod, baseline: Sequence[Device], *, quiet: float) -> Result:
-    """Counts are believed when they have risen above `baseline`, or after `quiet` seconds of a live kubelet."""
+    """Waits for the devices to return. Counts are believed once above `baseline`, or after `quiet` seconds of a live
+    kubelet.
+    """
     heartbeat = await read_heartbeat(run.reader, run.task.node)
     reported = run.session.now() + quiet
 

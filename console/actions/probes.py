@@ -62,7 +62,7 @@ class Probes:
         self._session, self._reader, self._writer, self._settings = session, reader, writer, settings
         self._running: dict[str, asyncio.Task[None]] = {}
         self.automatic: set[str] = set()
-        """The nodes whose running probe nobody asked for by hand."""
+        """The nodes whose running probe was started automatically, and not by a key or a flag."""
 
     def __contains__(self, node: str) -> bool:
         return node in self._running

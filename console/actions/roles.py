@@ -10,7 +10,7 @@ from console.sources.kinds import KINDS
 
 _EXEC = (("get", "pods/exec"), ("create", "pods/exec"))
 _RUNS_CODE = (*_EXEC, ("create", "pods"))
-"""Whoever can run code in a namespace can act as its service accounts, so no ClusterRole grants these."""
+"""The permissions that let a user run code, and so act as a namespace's service accounts. No ClusterRole has them."""
 
 
 def _rule(group: str, resources: list[str], *verbs: str) -> dict[str, list[str]]:
@@ -22,7 +22,7 @@ def _role(kind: str, metadata: dict[str, str], rules: list[dict[str, list[str]]]
 
 
 def roles(*, write: bool, exec_in: Iterable[str], probe_in: Iterable[str]) -> list[dict[str, Any]]:
-    """Without nodes/proxy: that would also let its holder run commands in every container."""
+    """Returns the RBAC roles as documents. None grants nodes/proxy, which would allow commands in every container."""
     watched = defaultdict[str, set[str]](set)
     for kind in KINDS:
         watched[kind.group].add(kind.plural)

@@ -18,26 +18,26 @@ class Action(NamedTuple):
     key: str
     key_help: str
     key_hint: str
-    """What follows the key where a finding offers it."""
+    """The words that follow the key where a finding offers the action, such as "restarts the plugin"."""
     command_help: str
-    """Empty if it has no command of its own."""
+    """The help text of the action's shell command, or "" if the action has no command of its own."""
     aims_at: Literal["plugin", "node", "pods"]
     timeout: float
-    """Seconds for each node, or 0 for no limit."""
+    """How many seconds the action may take for each node, or 0 for no limit."""
     permissions: tuple[tuple[str, str], ...]
-    """Verbs and resources: all that its plans can need beyond reading."""
+    """The RBAC verbs and resources that the action's plans can need beyond reading."""
     planner: Callable[[], Callable[[PlanInputs], Awaitable[list[Task]]]]
     executor: Callable[[], Callable[[TaskRun], Awaitable[Result]]]
     is_remedy: bool = True
-    """The postmortem counts it as an answer to a finding."""
+    """Whether the postmortem counts the action as an attempt to fix a finding."""
     only_looks: bool = False
-    """It changes nothing that runs, so it needs no trial node, and can run beside another action."""
+    """Whether the action changes nothing that runs. Such an action needs no trial node, and can run beside another."""
     cordons: bool = False
     evicts: bool = False
-    """It takes drain's flags, goes one node at a time, and is all or nothing."""
+    """Whether the action drains nodes: it takes drain's flags, goes one node at a time, and is all or nothing."""
     removes_pods: bool = False
     returns_to_service: bool = False
-    """It may let new pods have a faulty device, so its plan reads the node's hardware evidence first."""
+    """Whether the action may let new pods have a faulty device, so that its plan reads the hardware evidence first."""
 
 
 def _action(verb: Verb) -> Action:
@@ -158,5 +158,5 @@ ACTIONS: dict[Verb, Action] = {verb: _action(verb) for verb in get_args(Verb)}
 
 
 def action_named(verb: str) -> Action | None:
-    """A later release's recording may hold a verb that is not known here."""
+    """Returns the action for a verb, or None for an unknown verb from a later release's recording."""
     return next((action for known, action in ACTIONS.items() if known == verb), None)

@@ -31,7 +31,7 @@ class Result(NamedTuple):
 
 
 def may_have_happened(error: KubeError) -> bool:
-    """Whether a write that ended like this can have taken effect: a gateway or the server only gave up waiting."""
+    """Whether a failed write may still have taken effect, because a gateway or the server only gave up waiting."""
     if isinstance(error, Refused):
         return error.status in (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT) or "etcdserver:" in str(error)
     return isinstance(error, Unreachable)
@@ -48,11 +48,11 @@ class TaskRun:
     timeout: float | None
     began: float = field(init=False)
     standing: str = "What was already done is not undone."
-    """How things are left if it goes no further."""
+    """A sentence about the state in which the node is left if the task stops now."""
     removals: list[str] = field(default_factory=list)
     """A sentence for each pod whose eviction the server has accepted. The outcome keeps them for the audit log."""
     start_probe: Callable[["TaskRun"], Awaitable[Result]] | None = None
-    """A probe outlives its job, so the executor keeps it."""
+    """The executor's function that starts a probe. The executor keeps the probe, because a probe outlives its task."""
 
     def __post_init__(self) -> None:
         self.began = self.session.now()
@@ -63,7 +63,9 @@ class TaskRun:
 
     @property
     def blind(self) -> bool:
-        """The state forgets the pods when they are forbidden, and a forgotten pod must not pass for a deleted pod."""
+        """Whether the console's view of the task's node or pods is stale or forbidden, so that a pod's absence proves
+        nothing.
+        """
         covers = self.session.state.sources.covers
         return self.session.diagnosis.held("node") or not all(covers("pods", name) for name in self._namespaces)
 
@@ -79,7 +81,7 @@ class TaskRun:
 
     @property
     def pods(self) -> list[Pod]:
-        """Those on the node that use or may serve devices."""
+        """The pods on the task's node that use or may serve devices."""
         return list(self.session.state.pods_on[self.task.node])
 
     @property
@@ -90,7 +92,8 @@ class TaskRun:
         self.journal.progress(self.task.node, text)
 
     async def until(self, condition: Callable[[], T | None], limit: float | None = None) -> T | None:
-        """Stale data proves nothing, so the condition is not asked while a watch is down."""
+        """Waits for a condition within the task's time. The condition is not checked while the console's view is stale.
+        """
 
         def met() -> T | None:
             return None if self.blind else condition()

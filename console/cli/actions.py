@@ -31,7 +31,7 @@ _DRY_RUN = {**_BOOLEAN, "client": True, "server": True, "none": False}
 
 
 class KubectlCommand(click.Command):
-    """Takes switches as kubectl's users type them: --force=true, --force=false, --dry-run=server."""
+    """A command that accepts switches as kubectl's users type them: --force=true, --force=false, --dry-run=server."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = [each for each in self.params if isinstance(each, click.Option)]
@@ -172,7 +172,7 @@ def _nodes_of(session: LiveSession, keys: tuple[str, ...]) -> list[str]:
 
 
 def _selected(session: LiveSession, verb: Verb, resources: tuple[str, ...]) -> tuple[str, ...]:
-    """For a restart or a rescan, a selector means those of its nodes that have the plugin, or should have."""
+    """Returns the nodes that -l selects. For a restart or a rescan, only nodes that have or need the plugin count."""
     from console.model.nodes import Node
     from console.planning.plugin_choice import rows_named
     from console.text.phrases import listing

@@ -69,7 +69,7 @@ async def check_file(path: Path, at: float | None, output: str, strict: bool) ->
 
 
 async def read_file(path: Path, at: float | None) -> Session:
-    """A dump or a recording, at that moment or at its end."""
+    """Returns a session on a dump or a recording, at the time `at`, or else at the end."""
     from console.cli.dumps import open_dump
     from console.config import load_profiles
     from console.modes.replay import ReplaySession
@@ -118,7 +118,7 @@ async def _say_progress(session: Session) -> None:
 
 
 async def _probe(session: LiveSession, nodes: tuple[str, ...]) -> None:
-    """Naming a node after --probe is the yes. A probe that fails is reported, and the check goes on without it."""
+    """Runs the probe on the nodes named by --probe, which is the user's consent. A probe that fails is reported."""
     from console.actions.probes import MOST_PROBES
     from console.cli.process import say
     from console.model.inspections import ProbeReport

@@ -32,7 +32,7 @@ async def consent(plan: Plan, *, yes: bool, typed: str | None, accept_loss: bool
 
 
 async def _ask(question: str) -> str:
-    """On a daemon thread: the watches must go on meanwhile, and Ctrl-C must not wait for a line."""
+    """Asks a question and reads the answer on a daemon thread, so that the watches go on and Ctrl-C works at once."""
     click.echo(clean(question), err=True, nl=False)
     loop, answers = asyncio.get_running_loop(), asyncio.Queue[str]()
 

@@ -13,7 +13,7 @@ from console.text.credentials import scrub
 
 
 def report(error: BaseException) -> str:
-    """Writes the traceback, without the local variables that could hold a token, and says where it is."""
+    """Writes the traceback to a file, without local variables that could hold a token. Returns where the file is."""
     text = scrub(f"devconsole {__version__}\n{''.join(traceback.format_exception(error))}")
     path = platformdirs.user_log_path("devconsole") / f"crash-{datetime.now(UTC):%Y%m%d-%H%M%S.%f}.log"
     try:

@@ -9,7 +9,7 @@ from console.cli.options import cluster_flags, recording_flags, theme_flag
 
 
 class Scenario(click.Choice[str]):
-    """Loads the demo only when the names of its scenarios are needed."""
+    """The choice of demo scenarios, which loads the demo only when the names are needed."""
 
     def __init__(self) -> None:
         self.case_sensitive = True

@@ -11,7 +11,7 @@ from console.views.as_json import Json, change_json, notice_json
 from console.views.blind_spots import failed_sources, lasting_blind_spots
 
 MOST_BACKLOG = 16 * 2**20
-"""This many bytes wait for a stalled reader. Later lines are only counted."""
+"""At most this many bytes are kept for a stalled reader. Later lines are only counted."""
 
 
 class Feed:
@@ -57,7 +57,9 @@ class Feed:
         self._announce("blind" if self._blindness else "seeing", " ".join(sentences) or "The cluster is in view again.")
 
     def _news(self) -> set[str]:
-        """In words that stay the same for as long as the trouble lasts, so that each is said once."""
+        """Returns the present alarms and blind spots, in words that stay the same while each lasts, so that each is
+        said once.
+        """
         session = self._session
         news = {finding.summary for finding in session.diagnosis.findings() if finding.alarming}
         news.update(lasting_blind_spots(session))

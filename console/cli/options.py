@@ -23,7 +23,7 @@ _PART = r"(\d+(?:\.\d+)?)(ms|[smhd])"
 
 
 class Time(click.ParamType[float]):
-    """Pass the value through `times.dated`: it may be a time of day."""
+    """A timestamp or a time of day. Pass the value through `dated`, which gives a time of day its date."""
 
     name = "time"
 
@@ -148,7 +148,7 @@ def output_flag(*formats: str) -> Callable[[F], F]:
 
 
 def live_options(*, record: bool, node: str = "", operators: bool = True, command: str = "") -> "Options":
-    """`record` is whether the command records unless it is told otherwise."""
+    """Builds a live session's options from the flags. `record` says whether the command records by default."""
     from msgspec.structs import replace
 
     from console.config import load_config, load_profiles
@@ -179,7 +179,7 @@ def live_options(*, record: bool, node: str = "", operators: bool = True, comman
 
 
 def check_name(name: str) -> None:
-    """Names go into request paths and field selectors."""
+    """Raises unless the text is a valid Kubernetes name, because names go into request paths and field selectors."""
     if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", name):
         raise ConsoleError(f"{name!r} is not a Kubernetes name")
 

@@ -12,11 +12,13 @@ from time import monotonic
 from typing import Any, TextIO
 
 MOMENT = 0.1
-"""A reader that keeps up takes everything within this many seconds."""
+"""A reader that keeps up takes all the output within this many seconds."""
 
 
 class Outlet(io.RawIOBase):
-    """Takes every write at once, and passes the bytes on from a thread. After an error, the bytes are dropped."""
+    """A file that accepts every write at once, and passes the bytes on from a thread. After an error, bytes are
+    dropped.
+    """
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -56,7 +58,7 @@ class Outlet(io.RawIOBase):
             self.drain(self._waiting_since + MOMENT - monotonic())
 
     def drain(self, timeout: float | None) -> bool:
-        """Returns whether the reader took everything in time."""
+        """Waits until the reader has taken all the output, and returns whether that happened within the timeout."""
         with self._changed:
             return self._changed.wait_for(lambda: not self.backlog, timeout)
 
@@ -77,7 +79,7 @@ class Outlet(io.RawIOBase):
 
 
 def outlet_of(stream: TextIO) -> Outlet:
-    """The stream is standard output or standard error, inside `through_outlets`."""
+    """Returns the outlet behind standard output or standard error. This works only inside `through_outlets`."""
     assert isinstance(stream.buffer, Outlet)
     return stream.buffer
 
@@ -100,7 +102,7 @@ def through_outlets() -> Iterator[None]:
 
 
 def _descriptor_of(stream: TextIO | None) -> int:
-    """A stream is None if the program was started with that stream closed."""
+    """Returns the stream's file descriptor, or /dev/null's if the program was started with that stream closed."""
     return stream.fileno() if stream else os.open(os.devnull, os.O_WRONLY)
 
 

@@ -23,7 +23,7 @@ LAST_WAIT = 2.0
 
 
 def run(work: Coroutine[Any, Any, int], *, stop_is_success: bool = False) -> NoReturn:
-    """A closed terminal or SIGTERM cancels the work like Ctrl-C, so that probes are removed and recordings ended."""
+    """Runs the work and exits with its code. A closed terminal or SIGTERM cancels the work cleanly, as Ctrl-C does."""
     _run(work, [], stop_is_success=stop_is_success)
 
 
@@ -41,7 +41,7 @@ def run_unhindered(work: Coroutine[Any, Any, int], *, stop_is_success: bool = Fa
 
 
 def _run(work: Coroutine[Any, Any, int], received: list[int], *, stop_is_success: bool) -> NoReturn:
-    """Each signal that asks the work to stop is added to `received`."""
+    """Runs the work and exits. Each signal that asks the work to stop is added to `received`."""
 
     async def guarded() -> int:
         task = asyncio.current_task()
@@ -73,12 +73,13 @@ def _run(work: Coroutine[Any, Any, int], received: list[int], *, stop_is_success
 
 
 def is_out_of_space(error: Exception) -> bool:
-    """Recordings and logs report their own, so this is the output's."""
+    """Whether the error means a full disk or quota. Recordings and logs handle their own, so this concerns the output.
+    """
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def say(text: str) -> None:
-    """Progress goes to standard error, so that results can be piped."""
+    """Prints a line of progress to standard error, so that the results can be piped."""
     with suppress(OSError):  # the terminal may be gone
         click.echo(clean(text), err=True)
 
@@ -88,5 +89,5 @@ def shell() -> Console:
 
 
 def print_json(document: object, indent: int | None = 2) -> None:
-    """As ASCII, so that no control character from the cluster reaches the terminal."""
+    """Prints JSON in ASCII, so that no control character from the cluster reaches the terminal."""
     click.echo(json.dumps(document, indent=indent).replace("\x7f", "\\u007f"))

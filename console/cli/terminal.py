@@ -31,7 +31,7 @@ MOST_FAILURES, FAILURE_PERIOD = 3, 10.0
 
 
 async def _see_through(screen_context: ScreenContext) -> None:
-    """With no screen left, what is running is still finished."""
+    """Waits for the running actions and prints their outcomes, after the screen has crashed for good."""
     for work in screen_context.running:
         say(f"The screen has failed. {work.plan.title} goes on; Ctrl-C cancels it.")
         await asyncio.wait([work.task] if work.task else [])
@@ -40,7 +40,9 @@ async def _see_through(screen_context: ScreenContext) -> None:
 
 
 async def _stop_without_terminal() -> None:
-    """A terminal that closes sends SIGHUP only to its session's leader, which need not pass the signal on."""
+    """Raises SIGHUP in this process once its terminal has closed. The terminal itself signals only the session's
+    leader.
+    """
     while sys.stdin.isatty():  # noqa: ASYNC110
         await asyncio.sleep(0.5)
     signal.raise_signal(signal.SIGHUP)
@@ -54,7 +56,7 @@ class Terminal:
         self._recordings: list[Path] = []
 
     async def show(self, session: Session, node: str = "") -> str | None:
-        """Returns the context to switch to, if the user asked for one."""
+        """Shows the console until the user leaves. Returns the context to switch to, if the user asked for one."""
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise ConsoleError("the console needs a terminal; `devconsole check` prints the same findings")
         if session.recorder:

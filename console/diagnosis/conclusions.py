@@ -16,7 +16,8 @@ class Question(NamedTuple):
     or 'revisions' of a DaemonSet."""
     key: str
     cause: str
-    """Questions with the same cause would get much the same answer, so a few of them are enough."""
+    """An id for the suspected cause. Questions with the same cause get much the same answer, so only a few are asked.
+    """
 
 
 class Conclusions(Struct, frozen=True):
@@ -26,7 +27,7 @@ class Conclusions(Struct, frozen=True):
     elections: tuple[Election, ...] = ()
     components: tuple[Component, ...] = ()
     undecided: bool = False
-    """Something is being given time before it is judged."""
+    """Whether some object is within a grace period, so that a later diagnosis may differ without any new data."""
     waits: dict[Need, Wait] = {}
     blames: dict[str, dict[str, Finding]] = {}
-    """By node, and then by resource or DRA driver: the rows on which a finding about pods must show."""
+    """The findings about pods that must show on a device row, by node and then by resource or DRA driver."""

@@ -1,4 +1,4 @@
-"""What the nodes of a finding share, and no node has on which the same resource works."""
+"""What the nodes of a finding have in common, and the nodes on which the same resource works do not have."""
 
 from collections.abc import Iterator, Sequence
 
@@ -14,7 +14,7 @@ MOST_DIFFERENCES = 2
 
 
 def differences(state: State, profiles: Profiles, parts: Sequence[Finding]) -> str:
-    """In a sentence, or nothing."""
+    """Says in a sentence how the finding's nodes differ from working nodes, or returns "" if they do not."""
     names = {node for part in parts for node in part.nodes}
     broken = [node for name in sorted(names) if (node := state.get(Node, name))]
     resources = {resource for part in parts for resource in part.resources}
@@ -31,7 +31,7 @@ def differences(state: State, profiles: Profiles, parts: Sequence[Finding]) -> s
 
 
 def _among_working(state: State, trait: Trait, value: str, broken: set[str], resources: set[str]) -> set[str]:
-    """The trait's values on the nodes that work, until one has `value`."""
+    """Returns the trait's values on the working nodes. The search stops early if a working node has `value` too."""
     values = set[str]()
     for node in state.all(Node).values():
         other = "" if node.name in broken else trait(node)

@@ -42,7 +42,7 @@ class Total:
     in_use: int = 0
     usable: int = 0
     gaps: Counter[int] = field(default_factory=Counter)
-    """How many nodes have each number of usable devices."""
+    """By a number of usable devices, how many nodes have exactly that many."""
 
     @property
     def largest_fit(self) -> int:
@@ -50,7 +50,7 @@ class Total:
 
 
 class Diagnosis:
-    """Once settled, its conclusions equal those of diagnosing the whole state afresh at that time.
+    """The conclusions about the whole cluster. Once settled, they equal those of diagnosing the whole state afresh.
 
     A scope with a stale input keeps its last conclusions, and a rule that raises costs only its own scope.
     """
@@ -63,14 +63,14 @@ class Diagnosis:
         self.exporters: dict[str, str] = {}
         """By node, the key of the pod that exports its devices' metrics."""
         self.ranking = 0
-        """Rises when rows come, go or change their status or cause, which is when a table must sort again."""
+        """A counter that rises when rows come, go, or change their status or cause, so that a table must sort again."""
         self.revision = 0
-        """Rises when any conclusion changes."""
+        """A counter that rises when any conclusion changes."""
         self.failures: dict[Scope, str] = {}
         self._conclusions: dict[Scope, Conclusions] = {}
         self._dirty_nodes: set[str] = set()
         self._reblamed: set[str] = set()
-        """Nodes on which the pods' diagnosis has put a fault, or taken one back."""
+        """The nodes to diagnose again, because a finding about pods has begun or ceased to blame them."""
         self._dirty: set[Scope] = set()
         self._deadlines: dict[Scope, float] = {}
         self._schedule: list[tuple[float, Scope]] = []
@@ -90,7 +90,7 @@ class Diagnosis:
 
     @property
     def backlog(self) -> int:
-        """Nodes that are waiting to be diagnosed."""
+        """How many nodes are waiting to be diagnosed."""
         return len(self._state.all(Node)) if EVERY_NODE in self._dirty else len(self._dirty_nodes)
 
     def held(self, kind: str) -> bool:
@@ -98,13 +98,14 @@ class Diagnosis:
 
     @property
     def lost_sight(self) -> bool:
-        """A source that was once read is now refused."""
+        """Whether a source that the console could once read is now forbidden or unavailable."""
         return any(
             source.outage and source.state in ("forbidden", "unavailable") for source in self._state.sources.each()
         )
 
     def advance(self, at: float, *, fleet: bool = True) -> Iterator[None]:
-        """Yields after each scope, so that the caller can pause. Without `fleet`, the costly parts are put off."""
+        """Diagnoses what has changed, yielding after each scope. Without `fleet`, the cluster-wide scopes are put off.
+        """
         while self._schedule and self._schedule[0][0] <= at:
             deadline, scope = heapq.heappop(self._schedule)
             if self._deadlines.get(scope) == deadline:
@@ -146,7 +147,7 @@ class Diagnosis:
             pass
 
     def findings(self) -> list[Finding]:
-        """Worst first."""
+        """Returns the merged findings, worst first."""
         return sorted(self._merged.values(), key=lambda each: (WORST_FIRST[each.severity], -len(each.nodes), each.id))
 
     def finding(self, identity: str) -> Finding | None:
@@ -171,7 +172,7 @@ class Diagnosis:
         return [*chain.from_iterable(scope.questions for scope in scopes), *dict.fromkeys(chain(*histories))]
 
     def pending_decisions(self) -> dict[Scope, float]:
-        """What is being given time, and when it will next be looked at."""
+        """Returns the scopes that are within a grace period, each with the time when it will next be diagnosed."""
         return {scope: self._deadlines[scope] for scope in self._undecided if scope in self._deadlines}
 
     def _diagnose(self, scope: Scope, at: float) -> None:
@@ -197,7 +198,9 @@ class Diagnosis:
         self._store(scope, conclusions)
 
     def _unjudged(self, scope: Scope) -> Conclusions:
-        """What it had found stays, because nothing has shown that to be over."""
+        """Returns the conclusions for a scope whose rule has raised: the earlier findings stay, and the rows are
+        unknown.
+        """
         node, findings = self._state.get(Node, scope[1]), self._conclusions.get(scope, _NOTHING).findings
         if node is None:
             return Conclusions(findings)

@@ -1,4 +1,4 @@
-"""One cause, one finding."""
+"""Merging the findings of several nodes that have the same cause into one finding."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
@@ -56,7 +56,7 @@ def _own_detail(part: Finding) -> NodeDetail:
 
 
 def _union(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
-    """In the order of first sight."""
+    """Returns the items of all the groups without repeats, in the order in which they first appear."""
     return tuple(dict.fromkeys(chain.from_iterable(groups)))
 
 
@@ -88,13 +88,15 @@ def _holders(state: State, nodes: Sequence[str], resources: Sequence[str]) -> li
 
 
 def _rank(part: Finding) -> tuple[int, int, bool, bool, bool]:
-    """Of the worst: the gravest repair, a remedy that is known to fit, an error that is known, and any remedy."""
+    """Ranks a node's finding as the spokesman: by severity, gravest repair, a remedy backed by a log, and a known
+    error.
+    """
     repair = -GRAVITY.index(part.hardware[0].repair if part.hardware else "unknown")
     return WORST_FIRST[part.severity], repair, not (part.log_read and part.action), not part.cause, not part.action
 
 
 def _other_error(lead: Finding, parts: Sequence[Finding]) -> str:
-    """Nodes that fail in the same way can still do so for different reasons."""
+    """Returns a sentence about a node that fails in the same way with a different error, or "" if there is none."""
     for part in parts:
         if part.cause and part.nodes != lead.nodes and part.advice != lead.advice:
             return f"{part.nodes[0]} has another error: {in_quotes(part.cause.text)}."

@@ -24,7 +24,7 @@ WITNESSES = 3
 
 
 def recent_changes(state: State, profiles: Profiles, finding: Finding) -> tuple[RecentChange, ...]:
-    """Of a merged finding, the newest first."""
+    """Returns the changes that came just before a merged finding began, the newest first."""
     if not (finding.alarming and finding.since):
         return ()
     changes = list(_of_nodes(state, finding))
@@ -49,7 +49,8 @@ def revision_questions(state: State, profiles: Profiles, finding: Finding) -> It
 
 
 def _is_suspect(rollout: RecentChange, daemonset: DaemonSet, pods: list[Pod], finding: Finding) -> bool:
-    """A slow rollout counts when it reaches the node, and not before."""
+    """Whether the rollout reached the finding's nodes just before the finding began. A slow rollout counts on arrival.
+    """
     replaced = [pod.created for pod in pods if pod.created > rollout.at - LAG]
     if pods and not replaced:
         return False
@@ -103,7 +104,7 @@ def _of_configuration(state: State, daemonset: DaemonSet, finding: Finding) -> I
 
 
 def _of_nodes(state: State, finding: Finding) -> Iterator[RecentChange]:
-    """What happened to many nodes is one change, at its first time."""
+    """Yields the reboots, upgrades and cordons of the finding's nodes. The same change on many nodes is one change."""
     times = defaultdict[str, dict[str, float]](dict)
     for node in filter(None, (state.get(Node, name) for name in finding.nodes)):
         happened = {text: at for text, at in _history(state, node) if _is_recent(at, finding)}

@@ -23,7 +23,9 @@ class Tracker:
         return identity in self._shown
 
     def changes(self, at: float, diagnosis: Diagnosis) -> list[FindingChange]:
-        """An alarm that turns into information has closed, and one that grows out of information has opened."""
+        """Returns the findings that opened, changed or closed since the last call. An alarm that turns into info has
+        closed.
+        """
         current = {finding.id: finding for finding in diagnosis.findings()}
         changes = []
         for identity, (_, old) in sorted(self._shown.items()):
@@ -64,7 +66,7 @@ def _as_recorded(finding: Finding) -> Finding:
 
 
 def _in_doubt(finding: Finding, diagnosis: Diagnosis) -> bool:
-    """A restart or a deletion that is under way is not yet a recovery, and nor is losing sight of the fault."""
+    """Whether a vanished finding may still hold, because a restart or a deletion is under way, or the view was lost."""
     if finding.traits.about == "operator":
         return any(each.state == "deleting" and each.key in finding.objects for each in diagnosis.components())
     if finding.traits.about == "election":
@@ -74,7 +76,8 @@ def _in_doubt(finding: Finding, diagnosis: Diagnosis) -> bool:
 
 
 def _has_first_victims(old: Finding, new: Finding) -> bool:
-    """They are found a moment after the fault, and a quick remedy would leave no time for a later update."""
+    """Whether pods have just begun to wait because of the finding. That is noted at once, before a quick fix hides it.
+    """
     had, has = (any(job.waiting for job in finding.workloads) for finding in (old, new))
     return new.traits.has_device_row and has and not had
 

@@ -25,7 +25,8 @@ _BENEATH_THE_PLUGIN = (codes.DRIVER_STACK_DOWN, codes.MAINTENANCE_STUCK)
 def can_explain(
     state: State, finding: Finding, stack: Sequence[StackLink], daemonset: DaemonSet, pods: list[Pod]
 ) -> bool:
-    """Whether the DaemonSet is the part that fails, or lies beneath that part. `pods` are its own on the nodes."""
+    """Whether the DaemonSet is the failing part or lies beneath that part. `pods` are its pods on the finding's nodes.
+    """
     if finding.code in _NOT_BY_SOFTWARE or any(fault.xid or fault.kind == "fault" for fault in finding.hardware):
         return False
     if finding.code == codes.DEVICES_UNHEALTHY:
@@ -48,7 +49,10 @@ def with_way_back(
     change: RecentChange,
     history: Sequence[Revision],
 ) -> RecentChange:
-    """`history` ends with the revision that made the change. Without any, the change has its own command."""
+    """Returns the change with a command that goes back, if a release is known to have worked.
+
+    `history` ends with the revision that made the change. If `history` is empty, the change's own command is checked.
+    """
     if history:
         target = _last_that_worked(state, finding, daemonset, pods, history)
         back = ["rollout", "undo", f"daemonset/{daemonset.name}", f"--to-revision={target.number}"] if target else []

@@ -8,17 +8,17 @@ Code = NewType("Code", str)
 class Traits(NamedTuple):
     about: Literal["plugin", "node", "pods", "election", "operator"]
     loses: Literal["nothing", "allocatable", "capacity"] = "nothing"
-    """The count that falls while it lasts. The postmortem adds these losses up."""
+    """The device count that falls while such a finding is open. The postmortem adds these losses up."""
     starves: bool = True
-    """Pods that wait for its resources are among its victims."""
+    """Whether pods that wait for the finding's resources count as its victims."""
     needs_all_pods: bool = True
-    """It rests on what is absent, so it is not raised until the list of pods is complete."""
+    """Whether the finding rests on a pod's absence, and so must wait until the list of pods is complete."""
     needs_evidence: bool = True
-    """The plugin's log and the kubelet's metrics are fetched for it."""
+    """Whether the plugin's log and the kubelet's metrics are fetched for such a finding."""
     compares_nodes: bool = False
-    """It says what its nodes share and the healthy ones do not."""
+    """Whether the finding says what its nodes have in common that the healthy nodes lack."""
     harms_holders: bool = False
-    """Pods that already have their devices may fail too."""
+    """Whether pods that already hold their devices may fail too."""
 
     @property
     def has_device_row(self) -> bool:
@@ -26,7 +26,7 @@ class Traits(NamedTuple):
 
     @property
     def on_first_screen(self) -> bool:
-        """As a row, or in the line about leaders. Any other needs a line of its own there."""
+        """Whether the first screen shows the finding as a device row or in the line about leaders."""
         return self.has_device_row or self.about == "election"
 
 
@@ -69,5 +69,5 @@ _UNKNOWN = Traits("operator")
 
 
 def traits_of(code: str) -> Traits:
-    """A later release's recording may hold a code that is not known here."""
+    """Returns the traits of a finding code, or neutral traits for an unknown code from a later release's recording."""
     return CODES.get(code, _UNKNOWN)

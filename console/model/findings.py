@@ -24,7 +24,7 @@ WORST_FIRST: dict[Status, int] = {"critical": 0, "warning": 1, "unknown": 2, "se
 class Evidence(Record, frozen=True):
     source: str
     at: float
-    """When it happened or was seen. 0 for a fact that simply holds."""
+    """When the fact happened or was seen, or 0 if the fact has no time."""
     text: str
     node: str = ""
     """The node that the evidence is from. It is set only in a finding that several nodes share."""
@@ -34,7 +34,7 @@ class Evidence(Record, frozen=True):
 
 
 class Link(Record, frozen=True):
-    """One thing in a deadlock, and what it waits for."""
+    """An object in a deadlock, with the objects that it waits for."""
 
     text: str
     waits_for: tuple["Link", ...] = ()
@@ -56,7 +56,7 @@ class Cause(Record, frozen=True):
     """The object, as 'Kind namespace/name'."""
     text: str
     lead: str = ""
-    """The words that introduce the quote, such as "The driver keeps crashing". A cause without them is not told."""
+    """The words that introduce the quote, such as "The driver keeps crashing". Without them, no sentence is shown."""
     place: str = ""
     """The pod and the container, where `lead` does not name them."""
     meaning: str = ""
@@ -72,18 +72,18 @@ class Account(Record, frozen=True):
     """What is wrong in one place, in parts. The texts are whole sentences."""
 
     text: str = ""
-    """What is seen."""
+    """The observed fault, such as a count that is too low."""
     cause: Cause | None = None
     impact: tuple[str, ...] = ()
     """What follows from the cause."""
     notes: tuple[str, ...] = ()
-    """What else is known of the place."""
+    """Other facts about the same place, which are neither cause nor effect."""
 
     def __str__(self) -> str:
         return " ".join(filter(None, (self.text, self.cause.sentence if self.cause else "", *self.impact, *self.notes)))
 
     def because(self, reason: "Account") -> "Account":
-        """The same account with a deeper reason in front. What was seen becomes the impact of that reason."""
+        """Returns the account with a deeper reason in front. The observed fault becomes an impact of that reason."""
         seen = (self.text, self.cause.sentence if self.cause and reason.cause else "", *self.impact)
         impact = (*reason.impact, *filter(None, seen))
         return Account(reason.text, reason.cause or self.cause, impact, (*reason.notes, *self.notes))
@@ -105,12 +105,12 @@ class NodeDetail(Record, frozen=True):
 
 
 class RecentChange(Record, frozen=True):
-    """Something that changed shortly before a finding began. It is a suspect, and no proof."""
+    """A change that was made shortly before a finding began. The change is a suspect, and no proof."""
 
     at: float
     text: str
     undo: str = ""
-    """A command that goes back. It gets its context when it is shown."""
+    """A command that reverses the change. The context's flags are added when the command is shown."""
 
 
 class Maintenance(Record, frozen=True):
@@ -129,10 +129,10 @@ class Workload(Record, frozen=True):
     name: str
     pods: int = 0
     devices: int = 0
-    """Held or wanted, of the resources concerned."""
+    """How many devices of the finding's resources the job holds or wants."""
     nodes: int = 0
     waiting: int = 0
-    """Its pods that wait because of the finding."""
+    """How many of the job's pods wait because of the finding."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}"
@@ -147,14 +147,14 @@ class Wait(Record, frozen=True):
     advice: str = ""
     status: Status = "info"
     findings: tuple[str, ...] = ()
-    """The ids of those whose losses explain it."""
+    """The ids of the findings whose lost devices explain the wait."""
 
 
 class Finding(Record, frozen=True, kw_only=True):
-    """Rules give one for each node or lock. Those with the same id are then merged."""
+    """A fault with its cause and next step. Rules give a finding for each node or lock, and equal ids are merged."""
 
     id: str
-    """The code and the cause. It stays while the cause lasts, whatever the severity, the wording or the nodes."""
+    """The code and the cause. The id stays while the cause lasts, whatever the severity, the wording or the nodes."""
     code: str
     severity: Severity
     title: str = ""
@@ -177,13 +177,13 @@ class Finding(Record, frozen=True, kw_only=True):
     pod: str = ""
     """The key of the pod whose log tells most."""
     container: str = ""
-    """Which of that pod's containers, where that is known."""
+    """The container of `pod` whose log is meant, where that is known."""
     shared: str = ""
     """What the finding's nodes have that no working node has, in a sentence."""
     log_read: bool = False
-    """Logs are read for only a few nodes of each cause. Without this, the advice has not had the benefit of one."""
+    """Whether the blamed pod's log was read. Logs are read for only a few nodes of each cause."""
     workloads: tuple[Workload, ...] = ()
-    """The largest first, and not all of them if there are very many."""
+    """The jobs that the finding hits, the largest first. A very long list is cut short."""
     bad_holders: tuple[str, ...] = ()
     """The pods that are known to hold an unhealthy device."""
     hardware: tuple[HardwareFault, ...] = ()
@@ -193,7 +193,7 @@ class Finding(Record, frozen=True, kw_only=True):
     shown_summary: str = field(default="", name="summary")
     shown_detail: str = field(default="", name="detail")
     shown_cause: Cause | None = field(default=None, name="cause")
-    """These three are set only in a recording, whose format has the finding in the sentences that were shown."""
+    """The three `shown_` fields are set only in a recording, which keeps the sentences that were on screen."""
 
     @property
     def cause(self) -> Cause | None:
@@ -235,11 +235,11 @@ class Device(Record, frozen=True, kw_only=True):
     socket: SocketState = "unknown"
     socket_observed: bool = False
     plugin: str = ""
-    """The pod's key."""
+    """The key of the plugin's pod on this node."""
     plugin_state: str = ""
     plugin_since: float = 0
     candidates: tuple[str, ...] = ()
-    """Pods of which one may be the plugin, where that is ambiguous."""
+    """The keys of the pods that could each be the plugin, where that is ambiguous."""
     profile: str = ""
     was: int | None = None
     """The most that was allocatable before a drop that has not been made good."""
@@ -247,12 +247,12 @@ class Device(Record, frozen=True, kw_only=True):
     finding: Finding | None = None
     maintenance: Maintenance | None = None
     usable: int = 0
-    """Free, on a node that takes pods."""
+    """How many devices are free, or 0 if the node takes no new pods."""
     should_have: int = 0
-    """For a row with a loss, where anything says how many."""
+    """How many devices the node should have. This is set only for a row with a loss, and only if a source says."""
     physical: tuple[PhysicalDevice, ...] = ()
     exporter: str = ""
-    """The key of the pod that exports its metrics."""
+    """The key of the pod that exports the metrics of these devices."""
     brief: str = ""
     """The verdict in a few words, for a table."""
     lacks_data: bool = False
@@ -264,7 +264,7 @@ class Device(Record, frozen=True, kw_only=True):
 
     @property
     def cause_key(self) -> tuple[str, str, str]:
-        """The same for the resources of a node that one cause has hit alike."""
+        """A key that is equal for the resources of a node that have the same fault, so that a table can fold them."""
         return self.finding.id if self.finding else self.plugin, self.status, self.brief
 
     @property
@@ -290,17 +290,17 @@ class Election(Record, frozen=True, kw_only=True):
     state: ElectionState
     verdict: str
     renewed: float = 0
-    """By our own clock if we saw it happen."""
+    """When the lock was last renewed, by the console's clock if the console saw the renewal."""
     renewal_seen: bool = False
     changes: tuple[float, ...] = ()
     pod: str = ""
     node: str = ""
     restarts: int | None = None
     vital: bool = False
-    """It belongs to a device operator or to the control plane."""
+    """Whether the election belongs to a device operator or to the control plane."""
     finding: Finding | None = None
     stable_since: float = 0
-    """When its present leader's run began, if it has one."""
+    """Since when the present leader has held the lock without a loss, or 0 if there is no leader."""
 
     @property
     def key(self) -> str:

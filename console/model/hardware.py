@@ -5,7 +5,7 @@ from typing import Literal
 from console.model.record import Object, Record
 
 Repair = Literal["none", "application", "unknown", "reset", "reboot", "support"]
-"""From the mildest to the gravest."""
+"""What a faulty device needs. The values run from the mildest repair to the gravest."""
 
 
 class Reading(Record, frozen=True):
@@ -18,17 +18,17 @@ class Reading(Record, frozen=True):
     driver: str = ""
     temperature: float | None = None
     last_xid: int | None = None
-    """It stays until the exporter restarts, and has no time."""
+    """The exporter's gauge of the last Xid. The gauge has no time, and stays until the exporter restarts."""
     recent_xids: tuple[int, ...] = ()
     memory_errors: int | None = None
-    """Uncorrectable ones."""
+    """The number of uncorrectable memory errors."""
     alarms: tuple[str, ...] = ()
-    """The names of the series that say that it has failed."""
+    """The names of the metrics that say that the device has failed."""
     holders: tuple[str, ...] = ()
 
 
 class ExporterReport(Object, frozen=True, tag="exporter-report"):
-    """Named after its node."""
+    """One reading of a GPU exporter's metrics page. The record has the name of the exporter's node."""
 
     at: float = 0
     readings: tuple[Reading, ...] = ()
@@ -40,11 +40,11 @@ class HardwareFault(Record, frozen=True, kw_only=True):
 
     source: str
     text: str
-    """In the source's own words."""
+    """The fault in the source's own words."""
     name: str
-    """The same wherever this fault is reported, for a finding's id."""
+    """A name for the fault that is the same on every node, and that goes into the finding's id."""
     kind: Literal["fault", "harmless", "blind", "old"] = "fault"
-    """"blind" says that the agent cannot tell, and "old" is from before the node's last boot."""
+    """The kind "blind" means that the agent cannot check, and "old" that the report predates the node's last boot."""
     at: float = 0
     xid: int = 0
     meaning: str = ""
@@ -59,7 +59,7 @@ class PhysicalDevice(Record, frozen=True):
 
     reading: Reading
     health: Literal["faulty", "unhealthy", "no fault seen", "unknown"] = "unknown"
-    """"unhealthy" is the kubelet's word, and "faulty" is a hardware fault's."""
+    """A device is "unhealthy" if the kubelet marks it so, and "faulty" if a hardware fault names it."""
     holders: tuple[str, ...] = ()
     xid: int | None = None
 

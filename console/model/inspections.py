@@ -11,7 +11,7 @@ class KubeletReport(Object, frozen=True, tag="kubelet-report"):
     at: float = 0
     started: float = 0
     registered: tuple[str, ...] = ()
-    """The resources that have registered through the device-plugins directory since it started."""
+    """The resources that have registered through the device-plugins directory since the kubelet started."""
     registry_sockets: tuple[str, ...] = ()
     error: str = ""
 
@@ -31,7 +31,7 @@ class Holding(Record, frozen=True):
 class PhysicalFunction(Record, frozen=True):
     address: str
     drivers: tuple[str, ...] = ()
-    """One for each of its VFs, and empty where none is bound."""
+    """The kernel driver of each VF, or "" for a VF that has no driver bound."""
 
 
 class HostView(Record, frozen=True):
@@ -39,7 +39,7 @@ class HostView(Record, frozen=True):
 
     sockets: tuple[Socket, ...] = ()
     healthy: dict[str, tuple[str, ...]] | None = None
-    """The checkpoint's device ids by resource. None if it could not be read."""
+    """The healthy device ids in the kubelet's checkpoint, by resource. None if the checkpoint could not be read."""
     holdings: tuple[Holding, ...] = ()
     functions: tuple[PhysicalFunction, ...] = ()
     unreadable: tuple[str, ...] = ()
@@ -69,7 +69,7 @@ class PodWarning(Record, frozen=True):
 
 
 class LogExcerpt(Object, frozen=True, tag="log-excerpt"):
-    """The lines that may explain something, oldest first, with credentials scrubbed."""
+    """The lines of a pod's log that may explain a fault, oldest first, with credentials scrubbed."""
 
     at: float = 0
     uid: str = ""
@@ -78,9 +78,9 @@ class LogExcerpt(Object, frozen=True, tag="log-excerpt"):
     previous: tuple[str, ...] = ()
     error: str = ""
     container: str = ""
-    """Whose those lines are."""
+    """The container that wrote `current` and `previous`."""
     others: tuple[ContainerLog, ...] = ()
-    """Of the pod's other containers that serve devices or are failing."""
+    """The logs of the pod's other containers that serve devices or are failing."""
     warnings: tuple[PodWarning, ...] = ()
 
     def of(self, container: str) -> ContainerLog:
@@ -93,11 +93,11 @@ class ConfigEntry(Record, frozen=True):
     """One key of a ConfigMap, without its text."""
 
     resources: tuple[str, ...] = ()
-    """The names that it defines, with a domain only where it gives one."""
+    """The resource names that this key defines. A name has a domain only if the configuration gives one."""
     digest: str = ""
     changed: float = 0
     with_labels: bool = False
-    """The write at that time may have changed only a label."""
+    """Whether the write at the time `changed` may have changed only a label of the ConfigMap."""
     with_other_keys: bool = False
 
 
@@ -105,10 +105,10 @@ class PluginConfig(Object, frozen=True, tag="plugin-config"):
     """What a plugin's ConfigMap says. It has the ConfigMap's name."""
 
     changed: float = 0
-    """The ConfigMap's, when it was read."""
+    """When the ConfigMap had last been changed, as of this reading."""
     entries: dict[str, ConfigEntry] = {}
     error: str = ""
 
 
 class LogHeading(str):
-    """A line of our own among a log's, which says whose they are."""
+    """A line that the console inserts among log lines, to say which pod and run the lines come from."""

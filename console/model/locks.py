@@ -4,7 +4,7 @@ from console.model.record import Object, Record
 
 
 class Lock(Record, frozen=True):
-    """Its times come from the holder's clock, apart from `written`."""
+    """The state of a leader lock. All times but `written` come from the holder's clock."""
 
     holder: str = ""
     duration: int = 0
@@ -12,9 +12,9 @@ class Lock(Record, frozen=True):
     renewed: float = 0
     transitions: int = 0
     written: float = 0
-    """By the API server's clock, where managedFields are kept."""
+    """When the lock was last written, by the API server's clock. This is 0 without managedFields."""
     for_life: bool = False
-    """It is never renewed. Its holder is a pod that owns it, and it goes when that pod is deleted."""
+    """Whether the lock is never renewed, and lasts until the pod that owns it is deleted."""
 
 
 class LockObject(Object, frozen=True):
@@ -35,6 +35,6 @@ class Endpoints(LockObject, frozen=True, tag="endpoints"):
 
 class ConfigMap(LockObject, frozen=True, tag="configmap"):
     changed: float = 0
-    """When its data was last written."""
+    """When the ConfigMap's data was last written."""
     doubtful: bool = False
-    """That write may have changed only a label, or only one of several keys."""
+    """Whether the write at the time `changed` may have changed only a label, or only one of several keys."""

@@ -32,7 +32,7 @@ class NodeCondition(Record, frozen=True):
 
 
 class Handover(Record, frozen=True):
-    """What whoever cordoned a node with this console has left for the next person."""
+    """The note that this console leaves on a node that it cordons: who cordoned the node, when and why."""
 
     who: str
     at: float
@@ -46,7 +46,7 @@ class Node(Object, frozen=True, tag="node"):
     taints: tuple[Taint, ...] = ()
     cordoned: bool = False
     ready: bool | None = True
-    """None if the node has no Ready condition at all."""
+    """Whether the node is Ready, or None if the node has no Ready condition at all."""
     ready_changed: float = 0
     ready_message: str = ""
     alerts: tuple[str, ...] = ()
@@ -59,29 +59,29 @@ class Node(Object, frozen=True, tag="node"):
     runtime: str = ""
     deleted: float = 0
     cordoned_at: float = 0
-    """Or a later write by whoever cordoned it."""
+    """When the node was cordoned. A later write by the same client moves this time."""
     annotations: dict[str, str] = {}
-    """Only those by which an upgrade, a reboot or a repair says how far it has come."""
+    """The annotations in which an upgrade, a reboot or a repair reports its progress. No others are kept."""
     cpu: float = 0
     memory: int = 0
-    """These two are allocatable, and 0 if unknown."""
+    """`cpu` and `memory` are the allocatable amounts, and 0 if unknown."""
     conditions: tuple[NodeCondition, ...] = ()
-    """Those that are not the kubelet's own."""
+    """The node's conditions, apart from those that the kubelet itself sets."""
     boot_id: str = ""
     provider_id: str = ""
     cordoned_by: str = ""
-    """The program, as the managed fields name it."""
+    """The program that cordoned the node, as the managed fields name it."""
     handover: Handover | None = None
 
     @property
     def looks_whole(self) -> bool:
-        """By its own status, without its pods."""
+        """Whether the node's own status shows no fault: full device counts, and no bad condition."""
         counts_agree = self.capacity == self.allocatable and all(self.capacity.values())
         return counts_agree and self.ready is not False and not self.alerts
 
 
 class SriovNodeState(Object, frozen=True, tag="sriov-node-state"):
-    """Named after its node."""
+    """What the SR-IOV operator wants for a node, and how far it has come. The record has the node's name."""
 
     pools: Counts = {}
     """VFs by pool name, which is the resource name without its prefix."""
@@ -95,11 +95,11 @@ class SliceDevice(Record, frozen=True):
     name: str
     taints: tuple[Taint, ...] = ()
     part_of: str = ""
-    """The counter set that it draws on. A GPU and the ways to partition it share one."""
+    """The counter set that the device draws on. A GPU and all its possible partitions share a counter set."""
 
     @property
     def unit(self) -> str:
-        """Stands for the physical device."""
+        """A name for the physical device, which all its partitions share."""
         return self.part_of or self.name
 
 
@@ -113,7 +113,8 @@ class ResourceSlice(Object, frozen=True, tag="resource-slice"):
 
     @property
     def home(self) -> str:
-        """Where its devices are listed. A pool that belongs to no one node gets a row of its own."""
+        """The node under which the slice's devices are listed, or "pool/NAME" if the slice belongs to no single node.
+        """
         return self.node or f"pool/{self.pool}"
 
 
@@ -132,11 +133,11 @@ class ResourceClaim(Object, frozen=True, tag="resource-claim"):
 class DeviceClass(Object, frozen=True, tag="device-class"):
     extended_resource: str = ""
     driver: str = ""
-    """Where its selector names one."""
+    """The DRA driver that the class selects, if its selector names a driver."""
 
 
 class DeviceTaintRule(Object, frozen=True, tag="device-taint-rule"):
-    """An empty driver, pool or device matches every one. A rule without a taint matches nothing."""
+    """A rule that taints DRA devices. An empty driver, pool or device matches all. Without a taint, nothing matches."""
 
     taint: Taint | None = None
     driver: str = ""
@@ -146,7 +147,7 @@ class DeviceTaintRule(Object, frozen=True, tag="device-taint-rule"):
 
 class Event(Object, frozen=True, tag="event"):
     about: str = ""
-    """'Kind namespace/name'."""
+    """The object that the Event is about, as 'Kind namespace/name'."""
     reason: str = ""
     message: str = ""
     component: str = ""
@@ -159,9 +160,9 @@ def physical_devices(slices: Iterable[ResourceSlice]) -> int:
 
 
 class NodeClock(Object, frozen=True, tag="node-clock"):
-    """A kubelet has written a time that had not yet come."""
+    """Evidence that a node's clock is ahead: its kubelet wrote a time that was still in the future."""
 
     ahead: float = 0
-    """At least this many seconds."""
+    """The clock is ahead by at least this many seconds."""
     newest: float = 0
-    """The latest such time, by its own clock."""
+    """The latest future time that the kubelet wrote, by the node's own clock."""

@@ -75,13 +75,13 @@ class SourceStatus(Record, frozen=True, tag="source"):
     state: SourceState
     detail: str = ""
     namespace: str = ""
-    """Set where the source covers only that namespace."""
+    """The only namespace that the source covers, or "" if the source covers the whole cluster."""
     lacks: str = ""
     """The permission that a forbidden source needs, in short."""
 
 
 class Gap(Record, frozen=True, tag="gap"):
-    """From `since` until now, we were asleep or could not record."""
+    """From `since` until the time of this record, the machine was asleep or the console could not record."""
 
     since: float
     cause: Literal["asleep", "not-recorded"]
@@ -93,7 +93,7 @@ class Trouble(Record, frozen=True, tag="trouble"):
 
     text: str
     omits: bool = False
-    """Something was left unread because of this, so finding nothing does not show that all is well."""
+    """Whether this trouble left something unread, so that finding nothing does not show that all is well."""
 
 
 class Change(Record, frozen=True, tag="change"):
@@ -102,7 +102,7 @@ class Change(Record, frozen=True, tag="change"):
     text: str
     node: str = ""
     happened: float = 0
-    """Set if it happened before we were watching, and is reconstructed from the cluster's own times."""
+    """When the change happened, if that was before the console watched. The time then comes from the cluster."""
     about: str = ""
     """The object that changed, as 'Kind namespace/name', if the change is on no node."""
 
@@ -126,16 +126,16 @@ class ActionStep(Record, frozen=True, tag="action"):
 
 
 class FindingChange(Record, frozen=True, tag="finding"):
-    """What was shown. It is never folded, so it stays true when the rules change."""
+    """A finding as it was shown when it opened, changed or closed. Later changes to the rules do not alter it."""
 
     change: Literal["opened", "changed", "closed"]
     finding: Finding
     what: str = ""
-    """What is different, if it changed. The first release did not say."""
+    """What is different about a finding that changed. Recordings of the first release leave this empty."""
 
 
 Story = Gap | Trouble | Change | Note | ActionStep | FindingChange
-"""What the timeline shows."""
+"""The observations that the timeline shows."""
 
 Observation = Stored | Gone | SourceStatus | Story
 

@@ -15,12 +15,12 @@ class Rule(Record, frozen=True):
 class Webhook(Record, frozen=True):
     name: str
     service: str = ""
-    """Empty for a webhook that is called by URL."""
+    """The key of the Service behind the webhook, or "" for a webhook that is called by URL."""
     fails_closed: bool = True
     exact: bool = False
-    """Whether a request for another version of the same resource passes it by."""
+    """Whether matchPolicy is Exact, so that a request for another version of a resource skips the webhook."""
     conditional: bool = False
-    """It has matchConditions, which are CEL and are not evaluated here."""
+    """Whether the webhook has matchConditions. Those are CEL expressions, which the console does not evaluate."""
     rules: tuple[Rule, ...] = ()
     namespace_selector: Selector = ()
     object_selector: Selector = ()
@@ -44,7 +44,7 @@ class ValidatingWebhookConfiguration(WebhookConfiguration, frozen=True, tag="val
 
 class APIService(Object, frozen=True, tag="apiservice"):
     service: str = ""
-    """Empty if the API server serves it itself."""
+    """The key of the Service behind the API, or "" if the API server serves the API itself."""
     available: bool | None = None
     changed: float = 0
     message: str = ""
@@ -72,9 +72,9 @@ class Deletable(Object, frozen=True):
 
 class Namespace(Deletable, frozen=True, tag="namespace"):
     remaining: tuple[str, ...] = ()
-    """The resources, as 'plural.group', of which it still has objects."""
+    """The resources, as 'plural.group', of which the deleted namespace still has objects."""
     troubles: tuple[str, ...] = ()
-    """The messages of its true conditions."""
+    """The messages of the namespace's conditions that are True."""
     discovery_failed: bool = False
 
 
@@ -86,7 +86,7 @@ class Instance(Deletable, frozen=True, tag="instance"):
     """An object of any kind, of which only the metadata is read."""
 
     resource: str = ""
-    """'plural.group', or 'plural' in the core group."""
+    """The object's resource as 'plural.group', or as 'plural' in the core group."""
     kind: str = ""
     version: str = ""
 

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Record(Struct, frozen=True, omit_defaults=True, gc=False):
-    """Immutable and free of cycles, so the garbage collector need not walk a cluster's worth of them."""
+    """The base of all records. Records are immutable and free of cycles, so the garbage collector can skip them."""
 
 
 class Object(Record, frozen=True, kw_only=True):

@@ -36,27 +36,27 @@ class Container(Record, frozen=True):
 
 
 class HostAccess(Record, frozen=True):
-    """What marks a pod that can write into the kubelet's directories, and so may be a plugin."""
+    """A pod's write access to the kubelet's directories. A pod with such access may be a device plugin."""
 
     paths: tuple[str, ...]
     containers: tuple[str, ...] = ()
-    """Those that mount one of the paths."""
+    """The containers that mount one of the paths."""
     labels: tuple[tuple[str, str], ...] = ()
     image: str = ""
     mentions: tuple[str, ...] = ()
-    """Arguments that have the form of a resource name."""
+    """The container's arguments that have the form of a resource name."""
     config_maps: tuple[str, ...] = ()
     prefix: str = ""
-    """The value of its --resource-prefix."""
+    """The value of the plugin's --resource-prefix argument."""
 
 
 class Agent(Record, frozen=True):
-    """What is kept of a DaemonSet's pod, to know it as a part of a driver stack."""
+    """The facts about a DaemonSet's pod by which the pod can be recognised as a part of a driver stack."""
 
     labels: tuple[tuple[str, str], ...] = ()
     image: str = ""
     startup: int = 0
-    """The seconds that its startup probe allows."""
+    """How many seconds the pod's startup probe allows."""
 
 
 class Toleration(Record, frozen=True):
@@ -81,7 +81,9 @@ class Placement(Record, frozen=True):
 
     @property
     def targeted(self) -> bool:
-        """Whether somebody chose the nodes, which says that those nodes should have devices."""
+        """Whether the placement asks for particular nodes by label, which suggests that those nodes should have
+        devices.
+        """
         return any(
             need.operator in ("In", "Exists") and not need.key.endswith(_NOT_ABOUT_HARDWARE)
             for selector in (self.selector, *self.terms)
@@ -89,11 +91,11 @@ class Placement(Record, frozen=True):
         )
 
     def selects(self, node: Node) -> bool:
-        """By its labels, whatever its taints."""
+        """Whether the node's labels fit the selector and the affinity. Taints are not considered."""
         return not self.mismatch(node)
 
     def obstacle(self, node: Node) -> str:
-        """What keeps a DaemonSet's new pod off the node, or nothing."""
+        """Says why a DaemonSet's new pod cannot run on the node, or returns "" if the pod can."""
         if mismatch := self.mismatch(node):
             return mismatch
         taints = [each for each in self.untolerated(node) if not each.key.startswith(_ALWAYS_TOLERATED)]
@@ -104,7 +106,7 @@ class Placement(Record, frozen=True):
         return [taint for taint in blocking if not any(toleration.covers(taint) for toleration in self.tolerations)]
 
     def mismatch(self, node: Node) -> str:
-        """What the node's labels lack, or nothing."""
+        """Says which required label the node lacks, or returns "" if the node's labels fit."""
         for need in self.selector:
             if not need.holds(node.labels):
                 has = f"{need.key}={node.labels[need.key]}" if need.key in node.labels else "no such label"
@@ -117,13 +119,13 @@ class Placement(Record, frozen=True):
 
 
 class Job(Record, frozen=True):
-    """What a pod is a part of, as its owners would name it."""
+    """The job that a pod belongs to, under the kind and the name that its users know."""
 
     kind: str
     name: str
     queue: str = ""
     labels: tuple[tuple[str, str], ...] = ()
-    """Those that all its pods share. One of them may name its team."""
+    """The labels that all the job's pods share. One of the labels may name the job's team."""
 
 
 class JobKey(NamedTuple):
@@ -136,17 +138,17 @@ class JobKey(NamedTuple):
 
 
 class Scheduling(Record, frozen=True):
-    """What is kept of a device pod for as long as it has no node."""
+    """The scheduling constraints of a device pod. They are kept only for as long as the pod has no node."""
 
     placement: Placement = Placement()
     scheduler: str = ""
     gates: tuple[str, ...] = ()
     tried: bool = True
-    """Whether a scheduler has said anything about it."""
+    """Whether any scheduler has written the pod's PodScheduled condition."""
     cpu: float = 0
     memory: int = 0
     nominated: str = ""
-    """The node that is being cleared for it."""
+    """The node on which the scheduler is preempting other pods for this pod."""
 
 
 class Pod(Object, frozen=True, tag="pod"):
@@ -154,10 +156,10 @@ class Pod(Object, frozen=True, tag="pod"):
     node: str = ""
     owner_kind: str = ""
     workload: str = ""
-    """The Deployment or other controller that it belongs to, else its own name."""
+    """The name of the pod's Deployment or other controller, or else the pod's own name."""
     created: float = 0
     deleted: float = 0
-    """When its grace period ends."""
+    """When the grace period of the pod's deletion ends, or 0 if the pod is not being deleted."""
     phase: str = ""
     reason: str = ""
     message: str = ""
@@ -169,23 +171,25 @@ class Pod(Object, frozen=True, tag="pod"):
     """The init container that has not finished."""
     requests: Counts | None = None
     unhealthy: tuple[tuple[str, str], ...] = ()
-    """Resource and id of each of its devices that the kubelet calls unhealthy."""
+    """The resource and the id of each of the pod's devices that the kubelet calls unhealthy."""
     host: HostAccess | None = None
     agent: Agent | None = None
     ready_changed: float = 0
-    """Kept only for a DaemonSet's pod."""
+    """When the pod last became Ready or stopped being Ready. This is kept only for a DaemonSet's pod."""
     elects: bool = False
-    """Its arguments turn leader election on."""
+    """Whether the pod's arguments turn leader election on."""
     has_claims: bool = False
     job: Job | None = None
-    """This and the next two are kept only for a pod that uses devices, and the first release kept none of them."""
+    """`job`, `scheduling` and `placed` are kept only for a pod that uses devices. The first release kept none of them.
+    """
     scheduling: Scheduling | None = None
     placed: float = 0
-    """When it got its node."""
+    """When the pod was scheduled to its node."""
     device_ids: tuple[str, ...] = ()
-    """Of the devices that it holds, where its status or NVSentinel's annotation gives them."""
+    """The ids of the devices that the pod holds, where its status or NVSentinel's annotation gives them."""
     awaits_networks: bool = False
-    """It is Pending on a node, and asks Multus for a network but for no device. That network may need a VF."""
+    """Whether the pod is Pending on a node, and asks Multus for a network but for no device. The network may need a VF.
+    """
 
     @property
     def uses_devices(self) -> bool:
@@ -213,7 +217,7 @@ class Pod(Object, frozen=True, tag="pod"):
 
     @property
     def starved_of(self) -> list[str]:
-        """The resources that the scheduler cannot find for it."""
+        """The pod's resources of which the scheduler says that there are not enough."""
         if self.node or self.finished or not self.requests:
             return []
         return [resource for resource in self.requests if f"Insufficient {resource}" in self.message]
@@ -223,7 +227,7 @@ class Pod(Object, frozen=True, tag="pod"):
 
     @property
     def all_restarts(self) -> int:
-        """With those of the init container that holds it."""
+        """The restarts of the pod's containers, plus those of the init container that has not finished."""
         return self.restarts + (self.held_by.restarts if self.held_by else 0)
 
     @property
@@ -253,28 +257,29 @@ class DaemonSet(Controller, frozen=True, tag="daemonset"):
     placement: Placement = Placement()
     host: HostAccess | None = None
     rebooting: tuple[tuple[str, float], ...] = ()
-    """The nodes that hold kured's lock, which is kept on its DaemonSet, and since when."""
+    """The nodes that hold kured's reboot lock, each with the time when it took the lock. The lock is on the DaemonSet.
+    """
     images: Images = ()
     generation: int = 0
     owner: str = ""
-    """'Kind name' of the operator's object that would undo a change by hand."""
+    """The operator's object that owns the DaemonSet, as 'Kind name'. That operator would undo a change by hand."""
 
 
 class Revision(Record, frozen=True):
     number: int
     at: float
-    """When it last became the newest."""
+    """When this revision last became the DaemonSet's newest."""
     images: Images = ()
     changed: tuple[str, ...] = ()
     """The names of the fields, other than images, in which its template differs from the revision before."""
     is_rollback: bool = False
     is_restart: bool = False
-    """Nothing differs but the stamp of `kubectl rollout restart`."""
+    """Whether the revision differs from the one before only in the stamp of `kubectl rollout restart`."""
 
 
 class Revisions(Object, frozen=True, tag="revisions"):
     """A DaemonSet's newest templates, oldest first, from its ControllerRevisions. It has the DaemonSet's name."""
 
     generation: int = 0
-    """The DaemonSet's, when they were read."""
+    """The DaemonSet's generation at the time when the revisions were read."""
     revisions: tuple[Revision, ...] = ()

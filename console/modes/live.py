@@ -39,7 +39,7 @@ from console.text.phrases import roughly
 
 CLOCKS_DISAGREE = 30
 PATIENCE = {"node": 45, "operators": 45, "elections": LONGEST_WATCH + 10}
-"""How long a one-off look waits for a decision. It outlasts a kubelet's restart, and a lock's duration."""
+"""By scope, how many seconds a one-off check waits for a grace period to end."""
 
 
 @dataclass(frozen=True)
@@ -145,11 +145,11 @@ class LiveSession(Session):
         self.observe(Note(local_user(), text))
 
     def contexts(self) -> list[str]:
-        """Those that the console could switch to."""
+        """Returns the kubeconfig's contexts that the console could switch to."""
         return context_names(self.options.flags.kubeconfig) if self.mode == "live" else []
 
     async def log_of(self, pod: Pod, *, previous: bool, container: str = "") -> AsyncGenerator[str, None]:
-        """The previous log ends. The current one goes on, across restarts and replacements of the pod."""
+        """Yields a pod's log lines. The previous log ends, and the current log follows restarts and replacements."""
         if previous:
             for line in await read_log(self.reader, pod, previous=True, container=container):
                 yield line
@@ -169,7 +169,8 @@ class LiveSession(Session):
         self.streams.interrupt("this machine was asleep")
 
     async def synced(self) -> None:
-        """Returns when every source has been read or has failed, with those that the first ones call for."""
+        """Returns when every source has been read or has failed, including the watches that the first sources call for.
+        """
         while True:
             await self.until(lambda: all(source.state != "syncing" for source in self.state.sources.each()))
             await self.streams.review()
@@ -177,7 +178,8 @@ class LiveSession(Session):
                 return self.settle()
 
     async def concluded(self, *, wait: bool) -> None:
-        """Returns when the evidence is in. With `wait`, also when nothing is being given time that would soon be up."""
+        """Returns when all the evidence is in. With `wait`, this also waits out the grace periods that will end soon.
+        """
         began = self.now()
         while True:
             await self.synced()
@@ -189,7 +191,8 @@ class LiveSession(Session):
                 return self.settle()
 
     async def probe_suspects(self) -> None:
-        """The setting that turns this on is the yes to its plans. Each node is probed once a run."""
+        """Probes each suspect node once in a run, without asking. Turning on `probe.automatic` is the user's consent.
+        """
         executor, tried = self.executor, set[str]()
         while executor:
             await asyncio.sleep(1)

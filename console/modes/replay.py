@@ -33,7 +33,7 @@ class Playhead(Session):
     """The state at one moment of a recording. It only moves forward: a fold cannot be undone."""
 
     def __init__(self, recording: Recording, profiles: Profiles, near: float = 0, selector: str = "") -> None:
-        """Starts from the last keyframe before `near`."""
+        """The playhead starts at the last keyframe before the time `near`."""
         super().__init__(recording.header.context, "replay", profiles, selector=selector or recording.header.selector)
         self._selector = parse_selector(selector)
         earlier = bisect_right(recording.keyframes, near, key=lambda position: position.at)
@@ -44,7 +44,7 @@ class Playhead(Session):
         self._restoring: Keyframe | None = None
         self._skipping = False
         self._put_off: dict[tuple[str, str], Pod] = {}
-        """While skipping: each pod's latest update, which is not folded yet."""
+        """During a skip, each pod's latest update that has not been applied to the state yet."""
         self._gaps = deque(sorted(_gaps_from(self.at, recording), key=lambda gap: gap.since))
 
     def play(self, until: float) -> Iterator[Entry]:
@@ -58,7 +58,7 @@ class Playhead(Session):
         self.at = max(self.at, until)
 
     def skip_to(self, until: float) -> Iterator[object]:
-        """As `play`, for a caller who looks only at the end. Pods keep no history, so only their last update counts."""
+        """Moves to a time as `play` does, but faster: of each pod's updates on the way, only the last is applied."""
         self._skipping = True
         yield from self.play(until)
         yield from self._catch_up()
@@ -87,7 +87,8 @@ class Playhead(Session):
         return super().fold(at, observation)
 
     def _enter_gaps(self, at: float) -> None:
-        """A gap is written when it ends, but the view is stale from its start, or Leases would seem to lapse in it."""
+        """Marks the sources as stale from the start of each gap before `at`, or Leases would seem to lapse in the gap.
+        """
         while self._gaps and self._gaps[0].since < at:
             gap = self._gaps.popleft()
             for status in self.state.sources.lost(_CAUSES[gap.cause]):
@@ -151,15 +152,15 @@ class ReplaySession(Session):
 
     @property
     def target(self) -> float:
-        """Where it is, or where it is going."""
+        """The time that the replay shows, or the time of a seek that is under way."""
         return self.now() if self._wanted is None else self._wanted
 
     def seek(self, at: float) -> None:
-        """A newer seek replaces one that has not finished."""
+        """Asks the replay to move to a time. A newer seek replaces a seek that has not finished."""
         self._wanted = min(max(at, self.recording.header.started), self.recording.ended)
 
     def open_at(self, at: float) -> None:
-        """As `seek`, for a time that the user typed."""
+        """Seeks to a time that the user typed, and warns if the time lies outside the recording."""
         at = dated(at, self.recording.header.started, self.recording.ended)
         self.seek(at)
         if abs(self.target - at) >= 1:

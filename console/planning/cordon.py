@@ -36,7 +36,7 @@ def plan_cordon(facts: Facts, *, cordon: bool, reason: str = "") -> Task:
 
 
 def handover_notes(node: Node) -> tuple[str, ...]:
-    """For a plan that writes the annotation."""
+    """Returns the notes for a plan that writes the cordon's annotation, including any earlier note that it replaces."""
     replaced = (f"{_earlier(node.handover)}. This replaces that note.",) if node.handover else ()
     return f"Your name, the time and any reason go in the annotation {HANDOVER_ANNOTATION}.", *replaced
 

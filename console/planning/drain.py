@@ -56,12 +56,13 @@ def plan_drain(request: Request, facts: Facts) -> Task:
 
 
 def fates_when_chosen(facts: Facts) -> list[Fate]:
-    """Of residents that were named one by one. That is consent to what --force and the emptyDir flag guard."""
+    """Returns the fates of pods that the user named one by one. Naming a pod is consent to what --force would guard."""
     return _fates(DrainOptions(force=True, delete_emptydir_data=True, ignore_daemonsets=True), facts)
 
 
 def latecomers(options: DrainOptions, task: Task, residents: Iterable[Resident]) -> list[str]:
-    """Pods that the drain is about and the plan did not show. Nobody has agreed to evict them."""
+    """Returns the pods that arrived after the plan, and that the drain would have evicted. Nobody has agreed to that.
+    """
     planned = {fate.pod.uid for fate in task.fates}
     return [
         each.pod.key
@@ -111,7 +112,7 @@ def _holdings(pod: Pod, facts: Facts) -> list[str]:
 
 
 def _by_daemonset(pod: Pod, options: DrainOptions, facts: Facts) -> Fate | None:
-    """None if its DaemonSet is gone."""
+    """Returns the fate of a DaemonSet's pod, or None if the DaemonSet is gone."""
     daemonset = facts.daemonsets.get(f"{pod.namespace}/{pod.workload}")
     if daemonset is None:
         return None
@@ -123,7 +124,7 @@ def _by_daemonset(pod: Pod, options: DrainOptions, facts: Facts) -> Fate | None:
 
 
 def _by_losses(resident: Resident, options: DrainOptions, holdings: list[str]) -> Fate:
-    """kubectl stops at the first objection. Naming them all saves a second try."""
+    """Returns the fate of a pod by what its eviction would lose. All the objections are named, to save a second try."""
     pod, losses = resident.pod, []
     if resident.empty_dir:
         losses.append(("loses its emptyDir data", "--delete-emptydir-data", options.delete_emptydir_data))
@@ -136,7 +137,7 @@ def _by_losses(resident: Resident, options: DrainOptions, holdings: list[str]) -
 
 
 def _budgeted(fate: Fate, resident: Resident, facts: Facts, spent: Counter[tuple[str, str]]) -> Fate:
-    """What the server will make of the eviction, after those that `spent` counts."""
+    """Returns the fate with what the pod's disruption budget will allow, after the evictions that `spent` counts."""
     pod = resident.pod
     budgets = [budget for budget in facts.budgets or () if budget.guards(resident)]
     if not budgets or pod.finished or pod.deleted or pod.phase == "Pending":

@@ -28,10 +28,10 @@ class Budget(Struct, frozen=True):
     namespace: str
     name: str
     selector: Selector | None
-    """None selects no pod, and an empty one selects all."""
+    """The budget's pod selector. None selects no pod, and an empty selector selects all pods."""
     allowed: int
     frees_unready: bool = False
-    """A pod that is not ready can be evicted, whatever is allowed."""
+    """Whether a pod that is not ready can be evicted even when the budget allows no disruption."""
 
     def guards(self, resident: Resident) -> bool:
         if self.selector is None or self.namespace != resident.pod.namespace:
@@ -56,7 +56,8 @@ class Facts(Struct, frozen=True, kw_only=True):
     residents: tuple[Resident, ...] = ()
     devices: tuple[Device, ...] = ()
     daemonsets: dict[str, DaemonSet | str | None] = {}
-    """None for one that does not exist, and the error for one that could not be read."""
+    """The DaemonSets by key. The value is None if the DaemonSet does not exist, or the error if it could not be read.
+    """
     budgets: tuple[Budget, ...] | None = ()
     sriov: SriovNodeState | None = None
     halted: tuple[str, ...] | None = ()
@@ -65,7 +66,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     """The pods that hold DRA devices."""
     profiles: Profiles = field(default_factory=built_in)
     locks: tuple[DaemonSet, ...] = ()
-    """Those whose reboot lock the node holds."""
+    """The DaemonSets whose reboot lock the node holds."""
     migrations: tuple[str, ...] = ()
     """The virtual machines that are moving to or from the node."""
     unread: tuple[str, ...] = ()
@@ -75,7 +76,7 @@ class Facts(Struct, frozen=True, kw_only=True):
 
     @property
     def marks(self) -> list[Mark]:
-        """One for each actor that is at work on the node."""
+        """The first mark of each actor that is at work on the node."""
         marks = marks_on(self.profiles, self.node, self.sriov, self.locks)
         return [mark for mark in marks if mark is next(each for each in marks if each.work.actor == mark.work.actor)]
 

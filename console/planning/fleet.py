@@ -15,7 +15,7 @@ Room = dict[str, list[int]]
 
 
 def sweeping(taken: Counter[str], totals: Mapping[str, int], share: float) -> str:
-    """Why the context's name must be typed, if it must. Both counts are of nodes, by resource."""
+    """Says why the context's name must be typed, or returns "". `taken` and `totals` count nodes by resource."""
     for resource, nodes in taken.most_common():
         total = max(nodes, totals.get(resource, 0))
         if nodes > max(1, share * total):
@@ -37,7 +37,7 @@ def room_on(nodes: Iterable[tuple[Node, Iterable[Pod]]]) -> Room:
 
 
 def with_room(tasks: Iterable[Task], room: Room) -> tuple[Task, ...]:
-    """Notes whether each drain's pods fit in what the drains before it have left, and uses `room` up."""
+    """Adds to each drain whether its pods fit on the other nodes, after the earlier drains. This uses `room` up."""
     fits = [(task, _fit(task, room)) for task in tasks]
     return tuple(
         replace(task, notes=(*fit, *task.notes), no_room=tuple(note for note in fit if not fit[note]))
@@ -46,7 +46,8 @@ def with_room(tasks: Iterable[Task], room: Room) -> tuple[Task, ...]:
 
 
 def _fit(task: Task, room: Room) -> dict[str, bool]:
-    """Each note, and whether all fit. By device counts alone: affinity, taints, CPU and memory are left out."""
+    """Returns a note for each resource, with whether the evicted pods fit elsewhere. Only device counts are compared.
+    """
     needs: dict[str, list[int]] = {}
     for fate in task.fates:
         if fate.fate == "evict" and not fate.pod.finished:
@@ -63,7 +64,8 @@ def _fit(task: Task, room: Room) -> dict[str, bool]:
 
 
 def _place(needs: list[int], free: list[int]) -> int:
-    """The largest first, each where it fits most tightly. Returns how many fit nowhere."""
+    """Places the needs on the free nodes, the largest first and each where it fits best. Returns how many fit nowhere.
+    """
     homeless = 0
     for need in sorted(needs, reverse=True):
         if fitting := [amount for amount in free if amount >= need]:

@@ -15,7 +15,8 @@ MOST_FAULTS = 3
 
 
 def returns_to_service(rows: Iterable[Device], how: str) -> list[str]:
-    """A risk for each of the first few faults. `how` follows the word "This"."""
+    """Returns a risk for each of the first few hardware faults. `how` is a verb phrase, such as "returns to service".
+    """
     faults = (fault for row in rows if row.finding for fault in row.finding.hardware if fault.kind == "fault")
     told = list(dict.fromkeys(map(_told, faults)))
     risks = [f"This {how} {text}. The device has not been repaired." for text in told[:MOST_FAULTS]]
@@ -32,7 +33,7 @@ def _told(fault: HardwareFault) -> str:
 
 
 def clears_unhealthy_mark(rows: Iterable[Device]) -> str:
-    """The danger in making the plugin of these rows start afresh, if there is a danger."""
+    """Returns a warning if restarting the plugin could clear the unhealthy mark of an unrepaired device, or else ""."""
     marked = [f"{_unhealthy(row):,} {row.resource}" for row in rows if _needs_repair(row)]
     if not marked:
         return ""
@@ -50,7 +51,7 @@ def _unhealthy(row: Device) -> int:
 
 
 def _needs_repair(row: Device) -> bool:
-    """An unhealthy device is taken to need a repair, unless an Xid that needs none accounts for that device."""
+    """Whether the row has an unhealthy device that no harmless Xid accounts for."""
     faults = row.finding.hardware if row.finding else ()
     if any(fault.kind == "fault" for fault in faults):
         return _unhealthy(row) > 0
@@ -85,7 +86,7 @@ def _exporter_gaps(state: State, profiles: Profiles, node: str, rows: Sequence[D
 
 
 def _unjudged_alarms(report: ExporterReport, rows: Sequence[Device]) -> list[str]:
-    """The diagnosis does not judge the hardware of a row that is only informational, as when its plugin is off."""
+    """Returns the exporter's alarms that no finding covers, as on a node whose plugin is turned off."""
     if any(row.finding and row.finding.hardware for row in rows) or all(row.status != "info" for row in rows):
         return []
     alarms = dict.fromkeys(alarm for reading in report.readings for alarm in reading.alarms)

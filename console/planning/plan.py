@@ -34,16 +34,18 @@ class Request(Struct, frozen=True):
     nodes: tuple[str, ...]
     resources: tuple[str, ...] = ()
     timeout: float | None = None
-    """For each node. None is the verb's default, and 0 is no limit."""
+    """The seconds to wait for each node. None is the action's default, and 0 is no limit."""
     drain: DrainOptions = DrainOptions()
     pods: tuple[str, ...] = ()
-    """For a verb that aims at pods. `nodes` are theirs."""
+    """The keys of the pods to act on, for an action that aims at pods. `nodes` are then the nodes of those pods."""
     reason: str = ""
     """Why the nodes are cordoned, for whoever comes next."""
 
     @property
     def heading(self) -> str:
-        """What comes before the names in a title. "Restart gpu-07" would read as a reboot."""
+        """The words before the names in a plan's title. A restart names the plugin, as "Restart gpu-07" would read as a
+        reboot.
+        """
         return "Restart the plugin on" if self.verb == "restart" else self.verb.capitalize()
 
 
@@ -65,7 +67,7 @@ class Fate(Struct, frozen=True):
     why: str = ""
     budget: str = ""
     must_wait: bool = False
-    """That disruption budget does not allow its eviction now."""
+    """Whether the pod's disruption budget does not allow the eviction now."""
 
     def __str__(self) -> str:
         return f"{self.fate:5} {self.pod.key}{f': {self.why}' if self.why else ''}"
@@ -87,19 +89,19 @@ class Task(Struct, frozen=True, kw_only=True):
     permissions: tuple[Permission, ...] = ()
     pod: Pod | None = None
     devices: tuple[Device, ...] = ()
-    """The rows that it should make healthy, as they are now."""
+    """The device rows that the task should make healthy, as they are now."""
     siblings: tuple[Device, ...] = ()
-    """The plugin's other rows, which it must not leave worse."""
+    """The plugin's other device rows, which the task must not leave worse."""
     process: str = ""
     period: int = 0
     cordoned: bool = False
     fates: tuple[Fate, ...] = ()
     hazard: str = ""
-    """Harm that is likely, and needs a yes of its own."""
+    """A warning of likely harm, which the user must accept separately from the plan."""
     impact: tuple[str, ...] = ()
-    """What becomes of the jobs whose pods it removes."""
+    """What becomes of the jobs whose pods the task removes."""
     no_room: tuple[str, ...] = ()
-    """Those of `notes` that say that evicted pods will have nowhere to go."""
+    """The sentences among `notes` that say that evicted pods will have nowhere to go."""
 
     @property
     def pods(self) -> list[Pod]:
@@ -108,7 +110,7 @@ class Task(Struct, frozen=True, kw_only=True):
 
     @property
     def essence(self) -> object:
-        """What a yes was given to. If this changes, the yes no longer counts."""
+        """The parts of the task that the user's yes covers. If these change, the user is asked again."""
         # A node that fails pods has new ones every second, and the yes to a clean is for all of that kind.
         evicted = {fate.pod.uid for fate in self.fates if fate.fate == "evict" and self.method != "clean"}
         warnings = self.risks, len(self.unread), self.hazard
@@ -122,7 +124,7 @@ class Plan(Struct, frozen=True):
     tasks: tuple[Task, ...]
     batches: str = ""
     sweeping: str = ""
-    """Why the context's name must be typed, if it must."""
+    """Why the user must type the context's name to confirm, or "" if a plain yes is enough."""
 
     @property
     def refusals(self) -> list[str]:
@@ -138,7 +140,7 @@ class Plan(Struct, frozen=True):
         return f"{self.request.heading} {listing(names) if len(names) < 3 else count(len(names), noun)}"
 
     def without_refusals(self) -> "Plan | None":
-        """The same for the nodes where nothing is refused, if there are any."""
+        """Returns the plan for only the nodes where nothing is refused, or None if every node is refused."""
         refused = {task.node for task in self.tasks if task.refusal}
         nodes = tuple(node for node in self.request.nodes if node not in refused)
         tasks = tuple(task for task in self.tasks if task.node not in refused)
@@ -176,7 +178,7 @@ class Plan(Struct, frozen=True):
         return lines
 
     def _gathered(self, remarks: Iterable[tuple[str, str]]) -> list[str]:
-        """Each text once, after the names of its nodes unless it holds for all."""
+        """Returns each remark once, after the names of its nodes unless the remark holds for all the nodes."""
         nodes_of: dict[str, dict[str, None]] = {}
         for node, text in remarks:
             nodes_of.setdefault(text, {})[node] = None

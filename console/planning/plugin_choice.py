@@ -7,7 +7,8 @@ from console.text.phrases import listing
 
 
 def rows_named(devices: Sequence[Device], resources: Sequence[str]) -> list[Device]:
-    """All of them, if none is named. A name may lack its domain, as on the screen, where that leaves no doubt."""
+    """Returns the rows of the named resources, or all rows if none is named. An unambiguous name may lack its domain.
+    """
     known = {row.resource for row in devices}
     wanted = set(resources)
     for short in wanted - known:
@@ -17,7 +18,9 @@ def rows_named(devices: Sequence[Device], resources: Sequence[str]) -> list[Devi
 
 
 def chosen_rows(devices: Sequence[Device], resources: Sequence[str], remedy: str = "") -> tuple[list[Device], str]:
-    """The rows, or none and the reason. Without `resources`, the broken ones are meant, or else the only plugin."""
+    """Returns the rows to act on, or no rows and the reason. Without `resources`, the broken rows or the only plugin
+    count.
+    """
     names = listing([row.resource for row in devices], 6)
     if not devices:
         return [], "The node has no device resources and no plugin."
@@ -49,7 +52,7 @@ def _likeliest(devices: Sequence[Device]) -> list[Device]:
 
 
 def blamed_pod(devices: Sequence[Device], resources: Sequence[str]) -> tuple[str, str] | None:
-    """The pod, and its container, if the alarms among those rows all point to one."""
+    """Returns the pod and the container that the rows' alarms blame, if they all blame the same pod."""
     findings = (row.finding for row in rows_named(devices, resources))
     blamed = {each.pod: each.container for each in findings if each and each.alarming and each.pod}
     return blamed.popitem() if len(blamed) == 1 and not any(row.candidates for row in devices) else None

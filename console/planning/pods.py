@@ -66,7 +66,8 @@ def plan_clean(facts: Facts) -> Task:
 
 
 def with_impact(tasks: Sequence[Task], state: State) -> tuple[Task, ...]:
-    """The same on every task, because a job is counted across all the nodes of the plan."""
+    """Adds to every task what the plan's evictions do to each job. A job is counted across all the nodes of the plan.
+    """
     evicted = (fate.pod for task in tasks for fate in task.fates if fate.fate == "evict")
     pods = [pod for pod in evicted if pod.uses_devices and not pod.finished]
     taken, lines = Counter(pod.job_key for pod in pods), []
@@ -83,6 +84,6 @@ def with_impact(tasks: Sequence[Task], state: State) -> tuple[Task, ...]:
 
 
 def migrations_on(state: State, node: str) -> tuple[str, ...]:
-    """A virtual machine has a pod on two nodes only while it moves."""
+    """Returns the virtual machines that are migrating to or from the node, which are those with pods on two nodes."""
     machines = {pod.job_key for pod in state.pods_on[node] if pod.job_key.kind == "VMI" and not pod.finished}
     return tuple(str(job) for job in sorted(machines) if len(tally_of(state, job).nodes) > 1)

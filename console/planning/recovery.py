@@ -13,7 +13,7 @@ class Comparison(NamedTuple):
     before: Device | None
     after: Device | None
     wanted: bool
-    """The action is meant to mend it. The plugin's other resources only have to be no worse."""
+    """Whether the action is meant to mend this resource. The plugin's other resources only have to be no worse."""
 
     @property
     def is_good(self) -> bool:
@@ -40,7 +40,9 @@ class Comparison(NamedTuple):
 
 
 class Recovery:
-    """`rows` are the node's present ones, and `plugin` is the key of the pod that should now serve them."""
+    """Compares a node's present `rows` with those that the plan saw. `plugin` is the key of the pod that now serves
+    them.
+    """
 
     def __init__(self, task: Task, rows: Sequence[Device], plugin: str) -> None:
         now = {row.resource: row for row in rows}
@@ -61,12 +63,12 @@ class Recovery:
 
     @property
     def lacks_nothing(self) -> bool:
-        """What is not back is at zero on purpose."""
+        """Whether every resource is either back, or at zero on purpose."""
         return all(each.is_good or (each.after and _is_retired(each.after)) for each in self.comparisons)
 
     @property
     def is_renamed(self) -> bool:
-        """What is not back has made way for another of the plugin's resources."""
+        """Whether the resources that are not back have been replaced by another resource of the same plugin."""
         return self.lacks_nothing and any(row.status == "healthy" for row in self._rows)
 
     @property
@@ -85,17 +87,17 @@ class Recovery:
 
     @property
     def verdicts(self) -> list[str]:
-        """What is still wrong."""
+        """The verdicts of the plugin's rows that still have an alarm."""
         return list(dict.fromkeys(row.verdict for row in self._rows if row.status in ("critical", "warning")))
 
 
 def _is_served(row: Device) -> bool:
-    """Pods that failed earlier stay on the node for a while, and say nothing about the new plugin."""
+    """Whether the plugin serves the row. Pods that failed earlier do not count against the new plugin."""
     return row.status in ("healthy", "info") or row.only_pods_fail
 
 
 def _is_retired(row: Device) -> bool:
-    """A loss that somebody's maintenance explains is information too, and is no recovery."""
+    """Whether the resource is at zero on purpose. A loss during somebody's maintenance does not count."""
     return row.status == "info" and not (row.finding and row.finding.code == codes.MAINTENANCE)
 
 

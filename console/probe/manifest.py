@@ -8,9 +8,9 @@ from console.model.inspections import PROBE_LABEL
 from console.model.workloads import Pod
 
 DEADLINE = 900
-"""The kubelet ends the pod after this long, even if the console is gone."""
+"""The kubelet ends the probe's pod after this many seconds, even if the console is gone."""
 DEVICE_PLUGINS = "/var/lib/kubelet/device-plugins"
-"""A constant in the kubelet, whatever its root is."""
+"""The directory of the device plugins' sockets, which is fixed in the kubelet whatever its root directory is."""
 
 
 def manifest(name: str, node: str, settings: ProbeSettings) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def explain_refusal(message: str, settings: ProbeSettings) -> str:
 
 
 def explain_failure(pod: Pod, settings: ProbeSettings) -> str:
-    """Why the pod will not run, or nothing if it still may."""
+    """Says why the probe's pod will not run, or returns "" if the pod still may."""
     container = next(iter(pod.containers), None)
     if container and "Image" in container.waiting:
         return f"The image {settings.image} cannot be pulled ({container.waiting}). Name another with --probe-image."

@@ -53,7 +53,7 @@ def checkpoint(path: Path) -> dict[str, Any]:
 
 
 def device_ids(ids: dict[str, list[str]] | list[str]) -> list[str]:
-    """By NUMA node, or a flat list on old kubelets."""
+    """Returns a checkpoint entry's device ids, which are grouped by NUMA node, or a flat list on old kubelets."""
     return sorted({device for group in ids.values() for device in group} if isinstance(ids, dict) else ids)
 
 

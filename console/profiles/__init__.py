@@ -25,7 +25,7 @@ def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
 
 
 def selected(labels: Mapping[str, str], selectors: Iterable[str]) -> str:
-    """The first of the selectors that matches, or nothing."""
+    """Returns the first of the selectors that matches the labels, or "" if none matches."""
     return next((text for text in selectors if matches(parse_selector(text), labels)), "")
 
 
@@ -39,7 +39,7 @@ class Rescan(Section, frozen=True):
     """The name of the program that takes SIGHUP."""
     period: int = 0
     except_for: tuple[str, ...] = ()
-    """Resources that only a restart rescans."""
+    """The resources that the plugin finds again only when it restarts."""
 
     def __post_init__(self) -> None:
         if self.method == "signal" and not re.fullmatch(r"[\w.-]+", self.process):
@@ -55,7 +55,7 @@ class CountLabel(Section, frozen=True):
     label: str
     times: str = ""
     alone: bool = False
-    """The label holds only while the plugin advertises nothing else."""
+    """Whether the label is true only while the plugin advertises no other resource."""
     by_value: dict[str, int] = {}
     """For a label that is no number, such as the instance type: the count for each pattern of its values."""
 
@@ -76,26 +76,26 @@ def _check_selectors(selectors: Iterable[str]) -> None:
 
 
 class LogSign(Section, frozen=True):
-    """A telling error, in a log, a container's status or an Event."""
+    """A known error and its meaning. The pattern is searched for in logs, container statuses and Events."""
 
     pattern: str
     meaning: str
     blocks_restart: bool = False
-    """The fault is outside the plugin, so that restarting it will not help."""
+    """Whether the fault is outside the plugin, so that a restart of the plugin will not help."""
     advice: str = ""
     names_resource: bool = False
-    """The line is about one resource, and counts only for the one that it names."""
+    """Whether the line is about one resource, and counts only for the resource that it names."""
     lasting: bool = False
-    """It does not pass by itself, so it is reported without waiting, also on a new node."""
+    """Whether the error never passes by itself, and so is reported without a wait, also on a new node."""
     proves_hardware: bool = False
     restart_loses_all: bool = False
-    """The plugin would not start again, and the devices that still work would go too."""
+    """Whether the plugin would not start again after a restart, so that the working devices would be lost too."""
     vague: bool = False
-    """It has several causes, so any other sign in the same log goes first."""
+    """Whether the error has several possible causes, so that any other known error in the same log is preferred."""
     lists_empty: bool = False
-    """The plugin lists the resource although it has no such devices, so a key at zero is no sign of a loss."""
+    """Whether the plugin lists the resource on nodes without such devices, so that a count of zero is no loss."""
     at_fault: Literal["", "node", "job", "cluster"] = ""
-    """When a job's pod fails with this error. Without it, that is judged by which pods fail where."""
+    """Who is at fault when a job's pod fails with this error. If unset, the pattern of failing pods decides."""
     patience: Annotated[int, Meta(ge=0)] = 0
     """For how many seconds the error is normal in a job's pod that is starting."""
 
@@ -104,28 +104,30 @@ class LogSign(Section, frozen=True):
 
 
 class StackLink(Section, frozen=True):
-    """Something that must be ready before the plugin can serve its devices."""
+    """A part of the driver stack that must be ready before the plugin can serve its devices."""
 
     name: str
     title: str
-    """As it starts a sentence."""
+    """The part's name at the start of a sentence, such as "The NVIDIA driver"."""
     pods: tuple[str, ...] = ()
-    """Patterns for its pods' names, the most telling first."""
+    """Patterns for the names of the part's pods. The pod with the most useful log comes first."""
     pod_labels: tuple[str, ...] = ()
     containers: tuple[str, ...] = ()
     """If given, the link is only these init containers of the pod."""
     needed_for: Literal["devices", "start", "placement", "next-link"] = "devices"
-    """The devices themselves; the plugin's start; the labels that bring the plugin's pod; or only a later link."""
+    """What fails without this part: the devices, the plugin's start, the placement of the plugin's pod, or a later
+    part.
+    """
     builds: bool = False
-    """It builds or loads a driver: it may take long, and one crash is a fault."""
+    """Whether the part builds or loads a driver. Such a part may take long, and a single crash is a fault."""
     patience: Annotated[int, Meta(ge=0)] = 300
     anywhere: bool = False
-    """Its pod runs on any node, for all of them."""
+    """Whether one pod, on any node, serves all the nodes, as an operator's pod does."""
     waits_for_plugin: tuple[str, ...] = ()
-    """Init containers whose failure is an effect of the plugin's."""
+    """The init containers that wait for the plugin, so that their failure is an effect and no cause."""
     advice: str = ""
     held_in: dict[str, str] = {}
-    """Better advice, by the init container that holds it."""
+    """Advice that replaces `advice` when the pod is stuck in a certain init container, by the container's name."""
 
     def __post_init__(self) -> None:
         if not (self.pods or self.pod_labels):
@@ -137,31 +139,34 @@ class Work(Section, frozen=True):
     """One state of somebody else's work on a node, and the mark that shows it."""
 
     actor: str
-    """As it starts a sentence."""
+    """Who does the work, as the name starts a sentence."""
     doing: str
-    """Follows "is"."""
+    """What the actor does, in words that follow "is", such as "upgrading the driver"."""
     label: str = ""
     annotation: str = ""
     taint: str = ""
     event: str = ""
     values: tuple[str, ...] = ("*",)
     expect: Literal["nothing", "outage", "new-counts", "removal"] = "outage"
-    """The losses that it explains: none; all devices, or the node, for a while; any change of counts; or anything."""
+    """The loss that the work explains: none, a passing outage of the devices or the node, any change of counts, or all.
+    """
     patience: Annotated[int, Meta(ge=0)] = 1800
-    """Seconds, or 0 for no limit."""
+    """How many seconds the work may take before it counts as stuck, or 0 for no limit."""
     failed: bool = False
     cordons: bool = False
     queued: bool = False
-    """It has not begun, so it explains devices that are not there yet, and no plugin that is down."""
+    """Whether the work has not begun yet. Queued work explains devices that are not there yet, but no plugin that is
+    down.
+    """
     dated_by: tuple[str, ...] = ()
-    """Reasons of the Node Events that date its steps."""
+    """The reasons of the Node Events whose times show the work's progress."""
     worker: str = ""
-    """The name of the link whose pod does the work."""
+    """The name of the stack's part whose pod does the work."""
     restarts_worker: bool = False
     begins: str = ""
     """The line with which the worker's log starts this work."""
     advice: str = ""
-    """For when it has failed or is overdue."""
+    """The advice for when the work has failed or is overdue."""
     uncordon_risk: str = ""
 
     def __post_init__(self) -> None:
@@ -171,7 +176,7 @@ class Work(Section, frozen=True):
 
 
 class HealthSign(Section, frozen=True):
-    """How a health agent marks a node. One that matches none of these is never taken for a fault."""
+    """A condition, label, taint or Event by which a health agent reports a hardware fault on a node."""
 
     agent: str
     condition: str = ""
@@ -179,13 +184,13 @@ class HealthSign(Section, frozen=True):
     taint: str = ""
     event: str = ""
     values: tuple[str, ...] = ("True",)
-    """Patterns for the bad ones: of a condition's status, or of a label's or a taint's value."""
+    """Patterns for the values that mean a fault: of a condition's status, or of a label or a taint."""
     reasons: tuple[str, ...] = ("*",)
     """Patterns for a condition's reason, or for an Event's message."""
     blind: bool = False
-    """It says that the agent cannot tell."""
+    """Whether the mark only says that the agent cannot check the devices."""
     details: tuple[str, ...] = ()
-    """Labels that say more."""
+    """Patterns for other labels that give details of the fault."""
     repair: Repair = "unknown"
 
     def __post_init__(self) -> None:
@@ -194,7 +199,7 @@ class HealthSign(Section, frozen=True):
 
 
 class KnownFault(Section, frozen=True):
-    """By its Xids, or else by a pattern for the words in which it is reported."""
+    """A hardware fault and the repair that it needs. A report is matched by its Xid, or else by `pattern`."""
 
     meaning: str
     repair: Repair
@@ -214,9 +219,9 @@ class DraDriver(Section, frozen=True):
     driver: str
     workloads: tuple[str, ...] = ()
     container: str = ""
-    """The one that serves it, in a pod that serves several drivers."""
+    """The container that serves this driver, in a pod that serves several DRA drivers."""
     replaces_plugin: bool = True
-    """It serves the same devices as the profile's device plugin."""
+    """Whether the DRA driver serves the same devices as the profile's device plugin."""
 
 
 class Profile(Section, frozen=True, eq=False):
@@ -225,28 +230,29 @@ class Profile(Section, frozen=True, eq=False):
     workloads: tuple[str, ...] = ()
     pod_labels: tuple[str, ...] = ()
     sockets: tuple[str, ...] = ()
-    """`{domain}` and `{name}` stand for the parts of the resource's name, and `{base64}` for all of it."""
+    """The names of the plugin's sockets. `{domain}`, `{name}` and `{base64}` stand for forms of the resource's name."""
     primary: str = ""
     """The resource to show for a plugin that has never registered."""
     always: tuple[str, ...] = ()
-    """Resources that it advertises whenever it is connected."""
+    """The resources that the plugin advertises whenever it is connected to the kubelet."""
     optional: tuple[str, ...] = ()
     """Resources whose devices are all unhealthy on nodes without the hardware, apart from those in `always`."""
     unserved: tuple[str, ...] = ()
-    """Resources that look like its own and have no plugin."""
+    """The resources whose names look like this plugin's, although no plugin serves them."""
     any_resource: bool = False
-    """Its configuration can give resources any name."""
+    """Whether the plugin's configuration can give its resources any name."""
     one_per_domain: bool = False
-    """There is a plugin for each of its domains, and the domain's first word is in that plugin's name."""
+    """Whether each resource domain has a plugin of its own, whose name holds the first word of that domain."""
     modes: bool = False
-    """Its resources are modes of the same hardware, so that one at zero beside another is normal."""
+    """Whether the plugin's resources are modes of the same hardware, so that a zero beside another resource is normal.
+    """
     registers_empty: bool = True
-    """Whether it can be connected while it has no devices."""
+    """Whether the plugin registers with the kubelet even when it has found no devices."""
     lands_anywhere: bool = False
-    """Its node selector says nothing about the hardware."""
+    """Whether the plugin also runs on nodes without the hardware, so that its presence proves nothing."""
     reads_config_once: bool = False
     managed_config: tuple[str, ...] = ()
-    """ConfigMaps whose changes something else takes care of."""
+    """The ConfigMaps whose changes an operator or a sidecar applies, so that a change needs no restart by hand."""
     serves_vfs: bool = False
     hardware_labels: tuple[str, ...] = ()
     paused_labels: tuple[str, ...] = ()
@@ -257,32 +263,32 @@ class Profile(Section, frozen=True, eq=False):
     restart_risks: tuple[str, ...] = ()
     log: tuple[LogSign, ...] = ()
     general: bool = False
-    """Its signs, work and pool labels hold for every resource."""
+    """Whether the profile's known errors, kinds of work and pool labels apply to every resource."""
     hardware_hints: tuple[str, ...] = ()
     """Like `hardware_labels`, for hardware that may not be meant for pods, such as a display adapter."""
     hardware_taints: tuple[str, ...] = ()
     instance_types: tuple[str, ...] = ()
     stand_ins: tuple[str, ...] = ()
-    """Resources under which other plugins offer the same hardware."""
+    """The resource names under which other plugins offer the same hardware."""
     ignored_workloads: tuple[str, ...] = ()
     operator_labels: tuple[str, ...] = ()
     """Node labels that an operator sets, and a person must not."""
     pool_labels: tuple[str, ...] = ()
     join_time: Annotated[int, Meta(ge=0)] = 120
-    """How long a new node's running plugin may wait for its driver."""
+    """For how many seconds a running plugin on a new node may wait for its driver."""
     run_begins: str = ""
-    """The line that it logs whenever it reads its configuration and scans. Earlier lines are history."""
+    """The line that the plugin logs whenever it reads its configuration and scans. Earlier lines no longer count."""
     config_label: str = ""
-    """The node label that chooses a key of its ConfigMap."""
+    """The node label whose value chooses a key of the plugin's ConfigMap."""
     config_containers: tuple[str, ...] = ()
     renamed_suffix: str = ""
     driver_advice: str = ""
-    """Where to look when the plugin cannot see its devices, and no link of the stack says why."""
+    """Where to look when the plugin cannot see its devices, and no part of the stack says why."""
     unhealthy_advice: str = ""
-    """For a plugin whose devices turn unhealthy for one reason only."""
+    """The advice for unhealthy devices, for a plugin whose devices turn unhealthy for one reason only."""
     carries_migrations: bool = False
     stack: tuple[StackLink, ...] = ()
-    """From the bottom up."""
+    """The parts that the plugin depends on, from the lowest to the highest."""
     work: tuple[Work, ...] = ()
     dra: tuple[DraDriver, ...] = ()
     health: tuple[HealthSign, ...] = ()
@@ -290,9 +296,9 @@ class Profile(Section, frozen=True, eq=False):
     exporter: Exporter | None = None
     driver_version_labels: tuple[str, ...] = ()
     on_request_labels: tuple[str, ...] = ()
-    """Selectors for nodes that get the device only if it is asked for at launch, so that like nodes differ."""
+    """Selectors for nodes that get the device only if it is asked for at launch, so that similar nodes may differ."""
     no_room: str = ""
-    """What its own scheduler says when the devices are taken, although the counts show some free."""
+    """A pattern for what the vendor's scheduler says when all devices are taken, although the counts show some free."""
 
     def __post_init__(self) -> None:
         _check_selectors((*self.pod_labels, *self.hardware_labels, *self.hardware_hints, *self.paused_labels))
@@ -311,7 +317,7 @@ class Profile(Section, frozen=True, eq=False):
 NO_PROFILE = Profile(name="", resources=())
 
 Profiles = tuple[Profile, ...]
-"""In order of precedence."""
+"""All the profiles, in order of precedence."""
 
 
 def profile_named(profiles: Profiles, name: str) -> Profile:
@@ -328,7 +334,7 @@ def built_in() -> Profiles:
 
 @lru_cache(maxsize=4096)
 def family_of(profiles: Profiles, resource: str, own: Profile) -> Profiles:
-    """All that know something of a resource or a DRA driver, whichever plugin serves it. Its own comes first."""
+    """Returns the profiles that apply to a resource or a DRA driver. `own`, the profile of its plugin, comes first."""
     vendors = [
         profile
         for profile in profiles
@@ -342,6 +348,6 @@ def family_of(profiles: Profiles, resource: str, own: Profile) -> Profiles:
 
 @lru_cache(maxsize=4096)
 def links_of(profiles: Profiles, pod_name: str, labels: tuple[tuple[str, str], ...] = ()) -> tuple[StackLink, ...]:
-    """The links that a pod belongs to."""
+    """Returns the parts of the profiles' driver stacks that a pod with this name and these labels belongs to."""
     links = (link for profile in profiles for link in profile.stack)
     return tuple(link for link in links if like(pod_name, link.pods) or selected(dict(labels), link.pod_labels))

@@ -19,16 +19,16 @@ class Header(Record, frozen=True):
     selector: str = ""
     demo: bool = False
     anonymized: bool = False
-    """The names are aliases, so nothing outside the file may be matched with them."""
+    """Whether the names in the file are aliases, which must not be matched with anything outside the file."""
 
 
 class Keyframe(Record, frozen=True, tag="keyframe"):
-    """The whole state follows, in this many `Snapshot` lines."""
+    """The start of a copy of the whole state. The objects follow in `parts` lines of `Snapshot`."""
 
     parts: int
     memory: Memory
     after_gap: bool = False
-    """The lines before it do not lead up to it."""
+    """Whether entries are missing before the keyframe, so that a replay must restore the state from it."""
 
 
 class Snapshot(Record, frozen=True, tag="snapshot"):
@@ -36,7 +36,7 @@ class Snapshot(Record, frozen=True, tag="snapshot"):
 
 
 class End(Record, frozen=True, tag="end"):
-    """Without it, the program was killed, or the file was cut."""
+    """The last entry of a recording. If this entry is missing, the program was killed or the file was cut."""
 
 
 class Entry(Record, frozen=True):

@@ -14,14 +14,14 @@ LATEST_TIME = 2**37
 MOST_RATIO = 200
 """A reader takes a file that expands more than this many times for a decompression bomb."""
 _SMALLEST_BLOCK = 4
-"""No zstd block that holds text takes fewer bytes."""
+"""The size in bytes of the smallest zstd block that can hold text."""
 _PACKING: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
 MALFORMED = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _LINE = re.compile(rb"\S.*")
 
 
 class _Envelope(msgspec.Struct):
-    """An entry of any release. A line that is not even this is damage."""
+    """The outer form of an entry in any release. A line that does not have this form is damaged."""
 
     at: float
     record: msgspec.Raw
@@ -50,7 +50,7 @@ def packed(text: bytes) -> bytes:
 
 
 class Frame:
-    """The entries between two offsets of the file, up to the first line that is not one."""
+    """The entries of one zstd frame of a recording, up to the first damaged line."""
 
     def __init__(self, start: int, end: int, text: bytes) -> None:
         self.start, self.end = start, end
@@ -66,7 +66,8 @@ class Frame:
         self.skipped += len(entries) - len(self.entries)
 
     def starts_with_whole_keyframe(self) -> bool:
-        """One that lacks a part would restore a cluster with holes in it."""
+        """Whether the frame starts with a keyframe that has all its parts, so that the state can be restored from it.
+        """
         keyframe = self.entries[0].record if self.entries else None
         if not isinstance(keyframe, Keyframe):
             return False
@@ -86,7 +87,8 @@ class Frame:
                     yield Entry(envelope.at, snapshot)
 
     def _readable_part(self, record: msgspec.Raw) -> Snapshot | None:
-        """Of a snapshot, the objects of the kinds that this release knows. Of any other record, nothing."""
+        """Returns a snapshot with only the objects that this release can read, or None for any other unreadable record.
+        """
         try:
             raw_objects = msgspec.json.decode(record, type=_RawSnapshot).objects
         except MALFORMED:

@@ -28,7 +28,8 @@ def without_job_output(entry: Entry, profiles: Profiles) -> Entry:
 
 
 def without_quoted_job_output(entry: Entry, profiles: Profiles) -> Entry:
-    """For a recording of an earlier release, whose actions saved pods' termination messages as evidence."""
+    """Returns the entry without a job's output, also where an earlier release's action saved that output as evidence.
+    """
     match step := entry.record:
         case ActionStep(text="State of the pods"):
             return Entry(entry.at, replace(step, lines=tuple(_saved_pod(line, profiles) for line in step.lines)))

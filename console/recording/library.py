@@ -16,7 +16,7 @@ def folder() -> Path:
 
 
 def new_path(context: str, at: float, command: str = "") -> Path:
-    """The name of an action command's recording ends with the command, after a sign that no context's part has."""
+    """Returns the path for a new recording. An action command's recording has "+COMMAND" at the end of its name."""
     # A context can be an ARN, or anything else.
     name = re.sub(r"[^A-Za-z0-9_.-]+", "_", context)[-60:]
     stamp = datetime.fromtimestamp(at, UTC).strftime("%Y%m%d-%H%M%S.%f")[:-3]
@@ -24,12 +24,12 @@ def new_path(context: str, at: float, command: str = "") -> Path:
 
 
 def stored() -> list[Path]:
-    """Oldest first."""
+    """Returns the paths of this machine's recordings, oldest first."""
     return sorted(path for path in folder().glob(f"*{SUFFIX}") if path.is_file())
 
 
 def latest() -> Path | None:
-    """The recording that was written last. An action command's gives way to a console's of the day before.
+    """Returns the recording written last, but prefers a console's recording of the last day to an action command's.
 
     The command saw only a few seconds, and the console's report takes the action from the audit log.
     """
@@ -37,7 +37,7 @@ def latest() -> Path | None:
 
 
 def is_open(path: Path) -> bool:
-    """Whether a console is still recording to it. On a quiet cluster, the file's age would not tell."""
+    """Whether a console is still writing the recording, as its file lock shows."""
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)

@@ -18,7 +18,7 @@ from console.text.phrases import clock, count
 
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 MOST_BYTES = 16 * 2**20
-"""A file may expand to this, plus MOST_RATIO times its size."""
+"""A compressed recording may expand to this many bytes, plus MOST_RATIO times its size."""
 LARGEST_FRAME = 512 * 2**20
 _FEED = 2**16  # the decompressor copies whatever it is given past the end of a frame
 _HEAD = 2**18  # more than a zstd block, which gives nothing until it is whole
@@ -78,7 +78,7 @@ class Recording:
         except OSError as error:
             raise ConsoleError(f"cannot read {path}: {error.strerror}") from None
         self._size = len(self._data)
-        """Up to the first damage."""
+        """How many bytes of the file can be read, which is up to the first damage."""
         self.ended = self.header.started
         self.timeline: list[Moment] = []
         self.keyframes: list[Position] = []
@@ -147,7 +147,7 @@ class Recording:
             offset, allowance = end, allowance - len(text)
 
     def _expand(self, start: int, limit: int) -> tuple[int, bytes]:
-        """Where the frame ends, and its text."""
+        """Decompresses the frame at an offset, and returns the offset of its end and its text."""
         frame, text, offset = zstd.ZstdDecompressor(), io.BytesIO(), start
         while not frame.eof:
             piece = self._data[offset : offset + _FEED]

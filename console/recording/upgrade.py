@@ -24,7 +24,7 @@ def upgraded(entry: Entry) -> Entry:
 
 
 def _with_parts(old: Finding) -> Finding:
-    """A finding on several nodes had the name of a node before its detail, and before each line of its evidence."""
+    """Returns an earlier release's finding with the title, account and node fields taken out of its sentences."""
     node, _, text = old.shown_detail.partition(": ")
     by_node = len(old.nodes) > 1 and node in old.nodes
     account = Account((text if by_node else old.shown_detail).removesuffix(old.shared).strip(), old.shown_cause)

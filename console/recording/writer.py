@@ -27,7 +27,7 @@ FEWEST_ENTRIES_BETWEEN_KEYFRAMES = 17_000
 CHUNK = 250
 """Encoding holds the interpreter's lock, so it is done this many records at a time."""
 MOST_UNWRITTEN = 5_000
-"""How many changes and troubles wait for the disk. Notes, actions, findings and gaps all do."""
+"""While the disk fails, at most this many changes and troubles are kept. Notes, actions, findings and gaps all are."""
 
 _UNENCODABLE = (msgspec.EncodeError, TypeError, ValueError, RecursionError)
 
@@ -35,7 +35,7 @@ Frame = list[Entry]
 
 
 def create_private(path: Path) -> int:
-    """A new file that only its owner can read. An existing one is never touched."""
+    """Creates a file that only its owner can read, and returns its descriptor. An existing file is never touched."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
@@ -50,7 +50,7 @@ class Recorder:
         self.path, self.started, self._profiles = path, header.started, profiles
         self.size = 0
         self.error = ""
-        """Why nothing is being recorded at the moment."""
+        """Why nothing is being recorded at the moment, or "" while recording works."""
         self._file = create_private(path)
         with suppress(OSError):  # the lock only keeps `sessions --prune` away, and not every file system has locks
             fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -73,7 +73,9 @@ class Recorder:
         self._until_keyframe -= 1
 
     def offer_keyframe(self, at: float, state: State) -> None:
-        """Takes one when enough has happened that a seek would be slow, or when recording has to start afresh."""
+        """Queues a copy of the whole state if a seek would otherwise be slow, or if recording must resume after an
+        error.
+        """
         if self.error:
             if at < self._retry_at:
                 return
@@ -138,7 +140,9 @@ class Recorder:
         return [*kept, Entry(at, Gap(self._written_until, "not-recorded", self.error))]
 
     def _write(self, *frames: Frame) -> bool:
-        """All or nothing, so that the file always ends with a whole frame."""
+        """Appends the frames in full or not at all, so that the file always ends with a whole frame. Returns whether it
+        did.
+        """
         try:
             texts = [] if self.size else [self._header]
             texts += [b"".join(self._lines(frame)) for frame in frames]
@@ -167,7 +171,7 @@ class Recorder:
 
 
 def _is_unsettled(state: State) -> bool:
-    """Conclusions that are frozen rest on earlier objects, and could not be restored from a keyframe."""
+    """Whether a source is stale or loading, so that the conclusions could not be restored from a keyframe taken now."""
     frozen = any(state.sources.any_in("stale", inputs) for inputs in INPUTS.values())
     return frozen or any(source.state == "syncing" for source in state.sources.each())
 
@@ -177,7 +181,7 @@ def _is_after_gap(entry: Entry) -> bool:
 
 
 def _line(record: Header | Entry) -> bytes:
-    """The slow way, with "?" for the lone surrogates that stand for a terminal's or a file name's stray bytes."""
+    """Encodes a record slowly but safely, with "?" for the lone surrogates that stand for undecodable bytes."""
     text = json.dumps(msgspec.to_builtins(record), ensure_ascii=False, separators=(",", ":"))
     return text.encode(errors="replace") + b"\n"
 

@@ -23,7 +23,7 @@ Hints = list[tuple[str, str]]
 class ConsoleScreen(Screen[None]):
     TAB: ClassVar[str] = ""
     GUIDE: ClassVar[Sequence[tuple[str, str]]] = ()
-    """What its columns and words mean, for the help page."""
+    """The screen's columns and words, each with its meaning, for the help page."""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "back", "Go back, or clear the filter, the marks or a message"),
         Binding("C", "copy", "Copy the finding, a step of its way out, or a ticket"),
@@ -44,7 +44,7 @@ class ConsoleScreen(Screen[None]):
         return None
 
     def hold(self) -> None:
-        """A key was pressed for what is selected, so that must stay selected."""
+        """Keeps the selected row selected, because a key was pressed for that row."""
 
     def compose(self) -> ComposeResult:
         screen_context = self.screen_context

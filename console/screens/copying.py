@@ -25,7 +25,7 @@ class Choice(NamedTuple):
 
 
 class CopyDialog(Dialog[str]):
-    """Dismissed with the text that it showed."""
+    """A dialog that offers the finding's texts and commands. Its result is the chosen text, exactly as it was shown."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss('')", show=False),
@@ -72,7 +72,8 @@ class CopyDialog(Dialog[str]):
         self._scroll.scroll_home(animate=False)
 
     def key_enter(self) -> None:
-        """A click only chooses, so that nothing is copied before it has been shown."""
+        """Copies the highlighted choice. A click only highlights, so that nothing is copied before it has been shown.
+        """
         self.dismiss(self._choices[self._list.highlighted or 0].text)
 
     def action_move(self, steps: int) -> None:

@@ -15,7 +15,7 @@ from console.widgets.screen_context import ScreenContext
 
 
 def target_of(session: Session, finding: Finding | None) -> Target:
-    """All the nodes of a finding."""
+    """Returns what the keys act on for a finding: all its nodes, and its blamed pod."""
     if finding is None:
         return Target()
     pod = session.state.get(Pod, finding.pod)
@@ -56,7 +56,7 @@ class NodePage(Page, NodeKeys):
         ]
 
     def _row(self) -> Device | None:
-        """The one that the page was opened on, or else the worst."""
+        """Returns the row of the resource that the page was opened on, or else the node's worst row."""
         rows = worst_first(self.session.diagnosis.devices_on(self._node))
         return next((row for row in rows if self._resource in ("", row.resource)), None)
 
@@ -71,7 +71,7 @@ class NodePage(Page, NodeKeys):
 
 class FindingPage(Page, NodeKeys):
     def __init__(self, screen_context: ScreenContext, finding: Finding, *, as_shown: bool = False) -> None:
-        """`as_shown` keeps it as it was at a moment of the timeline."""
+        """With `as_shown`, the page shows the finding as it was at a moment of the timeline, and does not update."""
         super().__init__(screen_context)
         self._finding, self._as_shown = finding, as_shown
 

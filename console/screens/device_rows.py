@@ -7,18 +7,18 @@ from console.diagnosis.engine import Diagnosis
 from console.model.findings import WORST_FIRST, Device, Finding
 
 Key = tuple[str, str]
-"""A node and a resource. A finding that has no device row goes by no node and its id."""
+"""The key of a row: a node and a resource. A finding without a device row has "" and the finding's id."""
 
 
 class DeviceRows:
     def __init__(self) -> None:
         self.alike: dict[Key, list[str]] = {}
-        """For a row that stands for several, the other resources."""
+        """For a row that stands for several resources with the same fault, the names of the other resources."""
         self.findings: dict[Key, Finding] = {}
         self._by_name: Sequence[Key] = ()
 
     def arrange(self, diagnosis: Diagnosis) -> list[Key]:
-        """Worst first, and the rows of one cause together."""
+        """Returns the keys of the rows, worst first, with the rows of one cause together."""
         rows, findings = diagnosis.devices, diagnosis.findings()
         # Starting from the last order makes the sort nearly free.
         kept = [key for key in self._by_name if key in rows]
@@ -49,7 +49,7 @@ class DeviceRows:
         ]
 
     def _fold(self, groups: list[list[Device]]) -> list[Device]:
-        """The resource that is most in use stands for its group."""
+        """Returns one row for each group of resources with the same fault: the row whose resource is most in use."""
         leads = [max(group, key=lambda row: row.in_use or 0) for group in groups]
         self.alike = {
             lead.key: [row.resource for row in group if row is not lead]

@@ -53,7 +53,9 @@ class LeadersLine(Readout):
 
 
 class RowlessFindings(Readout):
-    """Without this, a screen of healthy rows could sit above a critical finding."""
+    """A line for the alarms that have no device row. Without it, a screen of healthy rows could hide a critical
+    finding.
+    """
 
     def lines(self) -> list[Text]:
         findings = self.screen_context.session.diagnosis.findings()
@@ -115,7 +117,7 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         super().__init__(screen_context)
         self._rows = DeviceRows()
         self._texts: dict[Key, tuple[Device, str]] = {}
-        """What a filter searches, for as long as the row stays the same."""
+        """The text that a filter searches for each row, cached for as long as the row stays the same."""
 
     def body(self) -> Iterable[Widget]:
         *top, verdict = super().body()

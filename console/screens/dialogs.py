@@ -37,7 +37,7 @@ def frame(title: str) -> Vertical:
 
 
 class Dialog(ModalScreen[T]):
-    """Closes once, although a second Enter can be on its way before it has."""
+    """A modal screen that closes only once, although a second Enter can arrive before it has closed."""
 
     _is_closing = False
 
@@ -50,7 +50,7 @@ class Dialog(ModalScreen[T]):
 
 
 class SearchPalette(CommandPalette, Dialog[None]):
-    """Textual's own closes twice on two quick Enters, and looks for its list after that is gone."""
+    """Textual's command palette, guarded against two quick Enters and against keys that arrive after it has closed."""
 
     def _watch__list_visible(self) -> None:
         with suppress(NoMatches):
@@ -62,7 +62,7 @@ class SearchPalette(CommandPalette, Dialog[None]):
 
 
 class Decision(Dialog[T]):
-    """Takes no key but Escape until it has been on the screen for a moment in which none was pressed."""
+    """A dialog that ignores every key but Escape until it has been shown for a moment without any key press."""
 
     AUTO_FOCUS = ""
     _ready_at = math.inf
@@ -123,7 +123,7 @@ class Question(Decision[bool]):
 
 
 class Prompt(Dialog[str]):
-    """Dismissed with nothing if it is cancelled."""
+    """A dialog that asks for a line of text. Its result is "" if it is cancelled."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss('')", show=False)]
 
@@ -142,7 +142,7 @@ class Prompt(Dialog[str]):
 
 
 class Picker(Dialog[str]):
-    """One of some names, which typing narrows. Dismissed with nothing if it is cancelled."""
+    """A dialog to choose a name from a list that typing narrows. Its result is "" if it is cancelled."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss('')", show=False),

@@ -19,7 +19,7 @@ _LABEL = re.compile(r"([\w./-]+)(!=|==?)([^=,]*)")
 class _Term(NamedTuple):
     word: str
     label: tuple[str, ...]
-    """A key, an operator and a value, if the word has that form."""
+    """The label's key, operator and value, if the word has the form of a label requirement."""
     is_wanted: bool
 
     @classmethod
@@ -53,7 +53,7 @@ class Query:
         return True
 
     def _has(self, node: Node, key: str, operator: str, value: str) -> bool:
-        """A label's domain can be left out."""
+        """Whether the node meets a label requirement. The label's key may be given without its domain."""
         values = {node.labels[name] for name in _labels_called(key, tuple(node.labels))}
         if key in self._traits:
             values.add(self._traits[key](node))
@@ -65,7 +65,7 @@ def filter_key(title: str) -> str:
 
 
 def _terms(word: str) -> list[str]:
-    """kubectl joins labels with commas."""
+    """Splits a word at its commas if every part is a label requirement, as in kubectl's selectors."""
     terms = word.split(",")
     return terms if all(map(_LABEL.fullmatch, terms)) else [word]
 

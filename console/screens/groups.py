@@ -17,7 +17,7 @@ from console.widgets.screen_context import ScreenContext
 from console.widgets.verdict import Explanation
 
 Key = tuple[str, str]
-"""A trait and its value."""
+"""The key of a group: the name of a trait, such as "kernel", and the trait's value."""
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Group:
     nodes: int = 0
     status: Status = "info"
     causes: Counter[str] = field(default_factory=Counter)
-    """How many of its nodes each has broken."""
+    """By cause, how many of the group's nodes are broken."""
 
     def add(self, status: Status, cause: str, nodes: int) -> None:
         self.nodes += nodes
@@ -43,7 +43,7 @@ class Group:
 
     @property
     def weight(self) -> float:
-        """High if it has many of the broken nodes, and few others."""
+        """A score that is high if the group has many broken nodes and few working nodes."""
         return self.broken * self.share
 
 
@@ -64,7 +64,7 @@ class GroupsScreen(ListScreen[Key]):
     )
 
     def __init__(self, screen_context: ScreenContext, show_nodes: Callable[[str], None]) -> None:
-        """`show_nodes` is given a filter for the chosen group."""
+        """`show_nodes` is called with a filter for the group that the user chooses."""
         super().__init__(screen_context)
         self._show_nodes = show_nodes
         self._groups: dict[Key, Group] = {}
@@ -75,7 +75,7 @@ class GroupsScreen(ListScreen[Key]):
         return self.session.revision if self.screen_context.live is None else self.session.now() // 2
 
     def _likes(self) -> Counter[tuple[tuple[str, ...], Status, str]]:
-        """How many nodes have the same traits, and the same worst row."""
+        """Counts the nodes by their traits and by the status and the cause of their worst row."""
         state, likes, known = self.session.state, Counter[tuple[tuple[str, ...], Status, str]](), self._traits
         for name, node in state.all(Node).items():
             if rows := self.session.diagnosis.devices_on(name):

@@ -26,7 +26,7 @@ _MOVING = (("j k g G", "Move; the arrows, the page keys and the mouse work too")
 
 
 def described_bindings(screen: ConsoleScreen) -> list[Binding]:
-    """One for each action that works on the screen now: those in its key bar first."""
+    """Returns a binding for each action that works on the screen now, with the key bar's actions first."""
     active = [each for each in screen.active_bindings.values() if each.binding.description and each.binding.show]
     hinted = [key for key, _ in screen.hints()]
     active.sort(key=lambda each: (each.binding.key not in hinted, each.node is not screen))

@@ -38,7 +38,7 @@ class ListScreen(FilteredScreen, Generic[K]):
         self._arranged_for: object = None
 
     def keys(self) -> list[K]:
-        """All the rows, in their natural order."""
+        """Returns the keys of all the rows, in their natural order."""
         raise NotImplementedError
 
     def cells(self, key: K) -> Sequence[Cell]:
@@ -48,7 +48,7 @@ class ListScreen(FilteredScreen, Generic[K]):
         raise NotImplementedError
 
     def nothing(self) -> str:
-        """What to say when there are no rows."""
+        """Returns the text to show when there are no rows."""
         raise NotImplementedError
 
     def is_fault(self, key: K) -> bool:
@@ -58,21 +58,21 @@ class ListScreen(FilteredScreen, Generic[K]):
         raise NotImplementedError
 
     def version(self) -> object:
-        """Changes when the rows must be arranged again."""
+        """Returns a value that changes whenever the rows must be arranged again."""
         return self.session.revision
 
     def searchable(self, key: K) -> str:
         return " ".join(cell.text for cell in self.cells(key))
 
     def node_names(self, key: K) -> Iterable[str]:
-        """Those whose labels a filter looks at."""
+        """Returns the row's nodes, whose labels a filter such as `pool=a` looks at."""
         return ()
 
     def _nodes_of(self, key: K) -> Iterable[Node]:
         return filter(None, (self.session.state.get(Node, name) for name in self.node_names(key)))
 
     def amounts(self, key: K) -> Mapping[str, float]:
-        """By title, the values behind the columns that do not sort by the alphabet."""
+        """Returns the row's numbers by column title, for the columns that sort by number and not by the alphabet."""
         return {}
 
     def sort_value(self, key: K, column: int) -> tuple[float, str]:

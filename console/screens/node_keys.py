@@ -1,4 +1,4 @@
-"""The keys that work on nodes, wherever a screen has some in hand."""
+"""The keys that act on the selected nodes or pods, which several screens share."""
 
 from typing import ClassVar, NamedTuple
 
@@ -28,15 +28,15 @@ class Target(NamedTuple):
     nodes: tuple[str, ...] = ()
     resources: tuple[str, ...] = ()
     pod: str = ""
-    """The one whose log is meant."""
+    """The key of the pod whose log the log keys show."""
     profile: str = ""
     container: str = ""
     pods: tuple[str, ...] = ()
-    """Those that an eviction would be of."""
+    """The keys of the pods that the evict key would remove."""
 
 
 def target_at(row: Device, nodes: tuple[str, ...], resources: tuple[str, ...]) -> Target:
-    """Its log is that of the pod which the row's finding blames, or else the plugin's."""
+    """Returns what the keys act on for a device row. The log is the blamed pod's, or else the plugin's."""
     blamed = row.finding if row.finding and row.finding.pod and not row.candidates else None
     if blamed is None:
         return Target(nodes, resources, row.plugin, row.profile)
@@ -115,7 +115,8 @@ class NodeKeys(PodKeys):
     ]
 
     def node_hints(self) -> Hints:
-        """Only the keys that have something to work on, and no restart for a fault that is not the plugin's."""
+        """Returns the key bar's hints for the actions that apply. A restart is offered only for a fault of the plugin.
+        """
         if not self.screen_context.can_write:
             return self.log_hint()
         finding, target, diagnosis = self.finding(), self.target(), self.session.diagnosis
@@ -195,7 +196,7 @@ class NodeKeys(PodKeys):
         return ""
 
     def _stop_probes(self, nodes: tuple[str, ...]) -> tuple[str, ...]:
-        """Only if all of them have one. Otherwise the key is meant for the others."""
+        """Stops the nodes' probes if every node has one, and returns those nodes. Otherwise the key starts probes."""
         executor = self.screen_context.live.executor if self.screen_context.live else None
         if executor is None or not all(node in executor.probes for node in nodes):
             return ()

@@ -164,7 +164,7 @@ class LogPage(FilteredScreen):
             self.run_worker(self._draw())
 
     async def _draw(self) -> None:
-        """In slices, because thousands of lines would hold up the next key of a search."""
+        """Draws the new log lines in slices, because thousands of lines at once would hold up the next key."""
         pace, wanted = Pace(), self.wanted
         while self._undrawn:
             line = self._undrawn.popleft()

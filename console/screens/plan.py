@@ -27,7 +27,7 @@ _DRAIN_SWITCHES = {"force": "force", "delete_emptydir_data": "lose emptyDir", "d
 
 
 class PlanDialog(Decision[Plan | None]):
-    """Its target is fixed when it opens, whatever the table does behind it."""
+    """A dialog that shows a plan and asks for the yes. Its target stays fixed, whatever the table behind it does."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss(None)", show=False),
@@ -41,7 +41,7 @@ class PlanDialog(Decision[Plan | None]):
     ]
 
     def __init__(self, screen_context: ScreenContext, request: Request, changed: Plan | None = None) -> None:
-        """`changed` is a plan that no longer matches the one that had a yes."""
+        """`changed` is a new plan that differs from the plan that the user agreed to, and needs a yes of its own."""
         super().__init__()
         self._desk, self._request, self._changed = screen_context, request, changed
         self.plan: Plan | None = None
@@ -129,7 +129,7 @@ class PlanDialog(Decision[Plan | None]):
             self.set_focus(self._confirm if self._confirm.focusable else self.query_one("#cancel"))
 
     def action_tick(self) -> None:
-        """A switch, and never the yes."""
+        """Toggles the focused switch on Space. Space never presses the confirm button."""
         if isinstance(button := self.focused, Button) and (button.name or button is self._accept):
             button.press()
 
@@ -164,5 +164,5 @@ class PlanDialog(Decision[Plan | None]):
 
 
 def _switch(label: str, *, on: bool) -> Content:
-    """Textual's checkbox shows its state by colour alone."""
+    """Returns a switch's label with [x] or [ ], because Textual's checkbox shows its state by colour alone."""
     return Content(f"[{'x' if on else ' '}] {label}")

@@ -20,7 +20,7 @@ WIDEST_NODE = 24
 
 
 class TimelineScreen(ListScreen[int]):
-    """Moments have no keys of their own, so each goes by its identity."""
+    """The Timeline screen. A moment has no key of its own, so each row is keyed by the moment's `id()`."""
 
     TAB = "Timeline"
     COLUMNS = (
@@ -62,7 +62,7 @@ class TimelineScreen(ListScreen[int]):
         return [Cell("·", "stale"), *(Cell(cell.text, "stale") for cell in cells[1:])] if each.at > now else cells
 
     def _place(self, nodes: str) -> str:
-        """What happened needs the room more."""
+        """Returns the nodes' names cut short, to leave room for the column that says what happened."""
         nodes = re.sub(r" and ([\d,]+) more$", r" +\1", self.screen_context.with_short_nodes(nodes))
         return nodes if len(nodes) <= WIDEST_NODE else cut_front(nodes, WIDEST_NODE)
 

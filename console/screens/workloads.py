@@ -25,7 +25,7 @@ _GONE = Why("info", "gone", "This row is gone from the cluster.")
 
 
 class _Explained(ListScreen[K], Generic[K]):
-    """Rows that each have a reason."""
+    """A list screen whose rows are jobs or pods, each with a reason for its state."""
 
     _whys: dict[K, Why]
 

@@ -1,4 +1,4 @@
-"""The pages of dcgm-exporter and of AMD's exporter."""
+"""Reading the metrics pages of dcgm-exporter and of AMD's exporter."""
 
 import math
 from collections import defaultdict

@@ -12,7 +12,7 @@ from console.sources.wire import dra, locks, nodes, operators, revisions, worklo
 from console.sources.wire.meta import WireObject
 
 UNREADABLE = (msgspec.DecodeError, ValueError, ArithmeticError)
-"""What turning one malformed object into a record can raise."""
+"""The exceptions that turning one malformed object into a record can raise."""
 
 
 @dataclass(frozen=True)
@@ -22,14 +22,14 @@ class Kind:
     wire: type[WireObject]
     group: str = ""
     versions: tuple[str, ...] = ("v1",)
-    """Tried in order, until one is served."""
+    """The API versions to try, in order, until the server serves one of them."""
     namespaced: bool = True
     metadata_only: bool = False
     fields: str = ""
     alias: str = ""
     """The source's name, where a kind is read through more than one field selector."""
     idle: float | None = 75
-    """Silence that makes a watch reconnect. Bookmarks come every minute, except for Events."""
+    """After this many seconds of silence a watch reconnects. Bookmarks come every minute, except for Events."""
     convert: Callable[[Any], Stored] = lambda wire: wire.record()
 
     @property
@@ -54,7 +54,7 @@ class Kind:
 
 
 def any_kind(resource: str, kind: str, version: str) -> Kind:
-    """A kind that we know nothing about, read for its deletions and finalizers."""
+    """Returns a Kind for a resource that the console has no model of, to read only its deletions and finalizers."""
     plural, _, group = resource.partition(".")
     return Kind(
         kind,
@@ -90,7 +90,7 @@ SRIOV_STATES = Kind(
 )
 CONFIG_MAPS = Kind("ConfigMap", "configmaps", locks.WireConfigMap, metadata_only=True)
 REVISIONS = Kind("ControllerRevision", "controllerrevisions", revisions.WireRevision, "apps")
-"""Only listed, for a finding."""
+"""ControllerRevisions are never watched. They are listed when a finding needs a DaemonSet's history."""
 ENDPOINT_SLICES = Kind("EndpointSlice", "endpointslices", operators.WireEndpointSlice, "discovery.k8s.io")
 
 ALWAYS_WATCHED = (

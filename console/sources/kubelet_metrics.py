@@ -1,4 +1,4 @@
-"""The kubelet's own counters."""
+"""Reading the kubelet's metrics page for its start time and its plugin registrations."""
 
 from console.model.inspections import KubeletReport
 

@@ -18,7 +18,8 @@ MOST_CONTAINERS, MOST_WARNINGS, MOST_SIGNS, MOST_ERRORS = 3, 6, 30, 15
 
 
 def telling_container(pod: Pod) -> str:
-    """The one that holds the pod up, or serves the socket, or crashed last."""
+    """Returns the container whose log matters most: a stuck init container, the plugin's, or the one that crashed last.
+    """
     container = pod.held_by or (main_container(pod) if pod.host else None)
     if container is None and pod.containers:
         container = max(
@@ -33,14 +34,15 @@ def telling_container(pod: Pod) -> str:
 
 
 def scrubbed(lines: Sequence[str]) -> tuple[str, ...]:
-    """Scrubbed together, because a private key spans lines."""
+    """Returns the lines cut short and with credentials hidden. They are scrubbed as one text, since a key spans lines.
+    """
     return tuple(
         line[:LONGEST_LINE] for line in scrub("\n".join(line[: 4 * LONGEST_LINE] for line in lines)).splitlines()
     )
 
 
 def telling_containers(pod: Pod) -> list[str]:
-    """That one, and the others that serve devices or keep failing."""
+    """Returns the container whose log matters most, and then the others that serve devices or keep crashing."""
     serving = pod.host.containers if pod.host else ()
     others = [each.name for each in pod.containers if each.name in serving or keeps_crashing(each)]
     return list(dict.fromkeys([telling_container(pod), *([] if pod.held_by else others)]))[:MOST_CONTAINERS]
@@ -53,7 +55,7 @@ def excerpt(profiles: Profiles, pod: Pod, at: float, current: Sequence[str], pre
 def pod_excerpt(
     profiles: Profiles, pod: Pod, at: float, logs: Sequence[ContainerLog], warnings: Iterable[PodWarning] = ()
 ) -> LogExcerpt:
-    """`logs` are whole, and in the order of `telling_containers`."""
+    """Cuts whole logs down to the lines that may explain a fault. `logs` come in the order of `telling_containers`."""
     plugin = plugin_of(profiles, pod)
     own = plugin.profile if plugin and not pod.held_by else NO_PROFILE
     vendors = [

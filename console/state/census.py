@@ -1,4 +1,4 @@
-"""What is true of the nodes as a whole."""
+"""Counts over all the nodes: which resources, labels and instance types the cluster has."""
 
 from collections import Counter
 
@@ -9,20 +9,21 @@ from console.state.peers import instance_type_of
 class Census:
     def __init__(self) -> None:
         self.resources = Counter[str]()
-        """How many nodes list each, even at zero."""
+        """By resource, how many nodes list the resource, even at zero."""
         self.labels = Counter[str]()
-        """How many nodes have each key."""
+        """By label key, how many nodes have the label."""
         self.offered = Counter[str]()
-        """As `resources`, without the keys that are at zero."""
+        """By resource, how many nodes have a capacity above zero."""
         self.with_instance_type = 0
         self._working = Counter[tuple[str, str]]()
 
     def working_on(self, resource: str) -> set[str]:
-        """The instance types of the nodes on which some of it is allocatable."""
+        """Returns the instance types of the nodes on which the resource is allocatable."""
         return {instance_type for name, instance_type in self._working if name == resource}
 
     def replace(self, old: Node | None, new: Node | None) -> bool:
-        """Returns whether something is now on some node that was on none, or the reverse."""
+        """Updates the counts for a changed node. Returns whether a resource or a label is new to the cluster, or gone.
+        """
         if old and new and (old.labels, old.capacity, old.allocatable) == (new.labels, new.capacity, new.allocatable):
             return False
         sizes = {self._sizes()}

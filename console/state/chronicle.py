@@ -13,7 +13,7 @@ MAIN_SOURCES = ("nodes", "pods", "leases")
 
 
 def changes(state: State, observation: Observation) -> Iterator[Change]:
-    """Call this before the observation is applied."""
+    """Yields the timeline's lines for an observation. Call this before the observation is applied to the state."""
     match observation:
         case Pod() if not (observation.host or observation.reason):
             return

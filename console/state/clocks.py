@@ -1,4 +1,4 @@
-"""Noticing a node whose clock is ahead. Each wait that starts at one of its times would last that much longer."""
+"""Noticing a node whose clock is ahead, which would prolong every grace period that starts at the node's times."""
 
 from collections.abc import Iterator
 

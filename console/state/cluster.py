@@ -51,7 +51,7 @@ T = TypeVar("T", bound=Object)
 Scope = tuple[Literal["node", "every-node", "waiting", "elections", "operators", "workloads"], str]
 EVERY_NODE: Scope = ("every-node", "")
 WAITING: Scope = ("waiting", "")
-"""What merging a finding reads: the jobs that it concerns, the nodes that it is compared with, and recent changes."""
+"""The scope for what merged findings read: the jobs that they hit, the nodes to compare with, and recent changes."""
 ELECTIONS: Scope = ("elections", "")
 OPERATORS: Scope = ("operators", "")
 WORKLOADS: Scope = ("workloads", "")
@@ -68,7 +68,7 @@ class State(NodeMemory):
     """
 
     def __init__(self, profiles: Profiles) -> None:
-        """`profiles` say which pods and DaemonSets are links of a driver stack."""
+        """`profiles` say which pods and DaemonSets are parts of a driver stack."""
         super().__init__()
         self._profiles = profiles
         self._anywhere = tuple(name for each in profiles for link in each.stack if link.anywhere for name in link.pods)
@@ -78,26 +78,26 @@ class State(NodeMemory):
         self.lock_histories: dict[str, LockHistory] = {}
         self.peers, self.census = Peers(), Census()
         self.longest_wait: dict[str, float] = {}
-        """By resource, when the oldest pod that waits for it was made."""
+        """By resource, the creation time of the oldest pod that waits for the resource."""
         self.plugin_config_maps = Counter[str]()
         self.weakened: dict[str, float] = {}
-        """When we saw each webhook go from Fail to Ignore while nothing was seen to answer behind it."""
+        """When the console saw each webhook's policy go from Fail to Ignore while the webhook had no ready endpoint."""
         self.last_logs: dict[str, LogExcerpt] = {}
-        """By Deployment, what its last pod to be removed had logged, if that had been read."""
+        """By Deployment, the log excerpt of its most recently removed pod, if that log had been read."""
         self.rollouts: dict[str, RecentChange] = {}
-        """By DaemonSet, the last change of its images that we saw."""
+        """By DaemonSet, the last change of its images that the console saw."""
         self.traits = traits(profiles)
         self.is_dump = False
         self.has_every_node = True
-        """False where a selector chooses among them."""
+        """Whether all the cluster's nodes are known. This is False where a selector chooses among them."""
         self.jobs = Jobs()
         self.listing = Index[str, Node](lambda node: node.capacity)
-        """By resource, the nodes that have a key for it."""
+        """By resource, the nodes whose capacity lists the resource."""
 
         self.pods_on = Index[str, Pod](_home_of_device_pod)
-        """Only those that use or may serve devices."""
+        """By node, the pods that use devices or may serve devices."""
         self.agents_on = Index[str, Pod](_home_of_agent)
-        """DaemonSets' pods, and any other that is not ready: those that a plugin may stand on."""
+        """By node, the pods that a plugin may depend on: DaemonSets' pods, and any other pod that is not ready."""
         self.attaching = Index[None, Pod](lambda pod: (None,) if pod.awaits_networks else ())
         self.operator_pods = Index[None, Pod](
             lambda pod: (None,) if not pod.agent and like(pod.name, self._anywhere) else ()
@@ -134,11 +134,11 @@ class State(NodeMemory):
         return links_of(self._profiles, workload.name)
 
     def homes(self) -> set[str]:
-        """Everything that has rows of its own: nodes, and DRA pools that belong to no node."""
+        """Returns the names that device rows are listed under: nodes, and DRA pools that belong to no node."""
         return self.all(Node).keys() | self.slices_at.groups()
 
     def apply(self, at: float, observation: Observation) -> set[Scope] | None:
-        """Returns what must be diagnosed again, or None if the observation says nothing new."""
+        """Applies an observation. Returns the scopes to diagnose again, or None if the observation says nothing new."""
         match observation:
             case Object():
                 return self.store(at, observation)
@@ -331,7 +331,8 @@ class State(NodeMemory):
         return scopes | ({EVERY_NODE, WORKLOADS} if used and _template(old) != _template(new) else set())
 
     def can_wait(self, name: str) -> bool:
-        """Every node is diagnosed when the pods have been listed. Until then, only those that look wrong are."""
+        """Whether the node's diagnosis can wait until all pods are listed, because the node's own status looks healthy.
+        """
         if not self.sources.any_in("syncing", ("pods",)) or self.sources.covers(PODS_OF_NODE, name):
             return False
         node = self.get(Node, name)
@@ -367,7 +368,7 @@ class State(NodeMemory):
         return {WORKLOADS, WAITING, *(("node", home) for home in homes)}
 
     def current_slices(self, home: str, driver: str) -> list[ResourceSlice]:
-        """Only a pool's highest generation counts."""
+        """Returns a driver's ResourceSlices for a node, leaving out the older generations of each pool."""
         slices = [piece for piece in self.slices_at[home] if piece.driver == driver]
         newest = {piece.pool: piece.generation for piece in sorted(slices, key=lambda piece: piece.generation)}
         return [piece for piece in slices if piece.generation == newest[piece.pool]]
@@ -421,7 +422,7 @@ def _homes_of_claim(claim: ResourceClaim) -> set[str]:
 
 
 def _template(daemonset: DaemonSet | None) -> object:
-    """What node rules read. The counts change with every pod of a rollout, and must not dirty every node."""
+    """Returns the parts of a DaemonSet that node rules read, so that a rollout's counts do not dirty every node."""
     if daemonset is None:
         return None
     rolling, works = daemonset.updated < daemonset.desired, daemonset.ready > 0

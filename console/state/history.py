@@ -17,7 +17,7 @@ class Sample(Record, frozen=True, array_like=True):
 
 
 History = tuple[Sample, ...]
-"""One sample for each change, oldest first."""
+"""A resource's counts on one node, with a sample for each change, oldest first."""
 
 
 def extended(history: History, sample: Sample) -> History:
@@ -31,7 +31,8 @@ def extended(history: History, sample: Sample) -> History:
 
 
 def fall(history: History, field: str) -> tuple[int, float] | None:
-    """The highest value and when it was last left, if the count is lower now."""
+    """Returns the count's highest value and when the count last left that value, or None if the count is not lower now.
+    """
     if len(history) < 2:
         return None
     values: list[int] = [getattr(sample, field) for sample in history]
@@ -42,30 +43,35 @@ def fall(history: History, field: str) -> tuple[int, float] | None:
 
 
 def since_last_calm(history: History) -> History:
-    """From the last counts that had lasted. What fell before them is another story."""
+    """Returns the history from the last sample that lasted half an hour. Earlier losses belong to another incident."""
     lasted = (index for index in reversed(range(len(history) - 1)) if history[index + 1].at - history[index].at > CALM)
     return history[next(lasted, 0) :]
 
 
 def since_last_foothold(history: History) -> History:
-    """From the last devices that there were, if they had lasted. A total loss after a partial one is a new fault."""
+    """Returns the history from the last sample with allocatable devices, if that sample lasted a minute.
+
+    A total loss that follows a partial loss is a new fault.
+    """
     last = next((index for index in reversed(range(len(history))) if history[index].allocatable), len(history))
     has_lasted = last + 1 < len(history) and history[last + 1].at - history[last].at > FOOTHOLD
     return history[last:] if has_lasted else history
 
 
 class LockHistory(Struct, frozen=True):
-    """By our own clock, which is what makes it immune to the holder's."""
+    """What the console has seen a leader lock do. The times are the console's own, so a holder's wrong clock is
+    harmless.
+    """
 
     since: float
-    """When we saw it renewed, or else when we first saw it."""
+    """When the console last saw the lock renewed, or else when the console first saw the lock."""
     renewal_seen: bool = False
     takeovers: tuple[tuple[float, str], ...] = ()
-    """When, and by whom, it was taken without having been released."""
+    """The time and the new holder of each takeover of the lock that followed no release."""
     handovers: tuple[str, ...] = ()
-    """Holders that took it after a clean release."""
+    """The holders that took the lock after a clean release."""
     last_holder: str = ""
-    """Who released it, while nobody holds it."""
+    """The holder that released the lock. This is set only while nobody holds the lock."""
 
     def after(self, at: float, old: Lock, new: Lock) -> "LockHistory":
         if (old.holder, old.renewed) == (new.holder, new.renewed):

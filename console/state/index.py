@@ -17,7 +17,7 @@ class Index(Generic[G, T]):
         self._summaries: dict[G, Any] = {}
 
     def __getitem__(self, group: G) -> list[T]:
-        """In the order of their keys, so that nothing depends on the order of arrival."""
+        """Returns the group's members sorted by key, so that no result depends on the order of arrival."""
         members = self._members.get(group)
         return [members[key] for key in sorted(members)] if members else []
 
@@ -31,7 +31,9 @@ class Index(Generic[G, T]):
         return len(self._members.get(group, ()))
 
     def summary(self, group: G, summarize: Callable[[list[T]], S]) -> S:
-        """The result of `summarize` is kept until a member of the group changes. An index has one such function."""
+        """Returns `summarize` of the group's members, cached until a member changes. Use one such function for an
+        index.
+        """
         if group not in self._members:
             return summarize([])
         if group not in self._summaries:
@@ -42,7 +44,7 @@ class Index(Generic[G, T]):
         return self._members.keys()
 
     def replace(self, key: str, old: T | None, new: T | None) -> list[G]:
-        """Returns the groups that the object left, joined or stayed in."""
+        """Updates the index for a changed object, and returns the groups that the object left, joined or stayed in."""
         touched = []
         for group in self._groups_of(old) if old else ():
             del self._members[group][key]

@@ -17,12 +17,12 @@ def runs_on(old: Pod | None, new: Pod | None) -> bool:
 
 
 class Need(NamedTuple):
-    """All that decides why a pod has no node. Pods with the same wait for the same reason."""
+    """Everything that decides why a pod has no node. Pods with an equal need wait for the same reason."""
 
     requests: tuple[tuple[str, int], ...]
     scheduling: Scheduling | None
     objections: frozenset[str]
-    """The scheduler's, without their counts of nodes."""
+    """The scheduler's reasons for refusing nodes, without the counts of nodes."""
 
 
 def need_of(pod: Pod) -> Need:
@@ -30,7 +30,7 @@ def need_of(pod: Pod) -> Need:
 
 
 def schedulers_words(message: str) -> str:
-    """Without what it goes on to say about preemption."""
+    """Returns the scheduler's message without its remarks about preemption."""
     return re.split(r"\. |,? ?preemption:", message)[0].removesuffix(".")
 
 
@@ -50,12 +50,12 @@ class Jobs:
         self.unready = Index[None, Pod](lambda pod: (None,) if pod.node and _is_unready(pod) else ())
         """The pods that have a node and have not succeeded, and that are not Ready or are being deleted."""
         self.used = defaultdict[str, Counter[str]](Counter)
-        """By resource, then by node."""
+        """How many devices pods hold, by resource and then by node."""
         self.pending = Counter[str]()
-        """By resource, the pods that have no node."""
+        """By resource, how many pods want the resource and have no node."""
 
     def replace(self, key: str, old: Pod | None, new: Pod | None) -> bool:
-        """Returns whether either uses devices."""
+        """Updates the totals for a changed pod. Returns whether the old or the new pod uses devices."""
         old, new = (pod if pod and pod.uses_devices else None for pod in (old, new))
         if not (old or new):
             return False

@@ -14,7 +14,7 @@ KEPT_UPGRADES = 6
 
 
 class Memory(Struct, frozen=True):
-    """As a keyframe holds it, so its fields are part of the recording's format."""
+    """The state's history as a recording's keyframe stores it. The fields are a part of the recording format."""
 
     sources: list[Source] = []
     histories: dict[str, dict[str, History]] = {}
@@ -33,27 +33,27 @@ class Memory(Struct, frozen=True):
 
 
 class NodeMemory:
-    """What we have seen happen on each node. The API keeps none of it."""
+    """What the console has seen happen on each node. The API keeps none of this history."""
 
     def __init__(self) -> None:
         self.histories: dict[str, dict[str, History]] = {}
-        """By node, then by resource or DRA driver."""
+        """The history of device counts, by node and then by resource or DRA driver."""
         self.failed_restarts: dict[str, float] = {}
-        """When a restart last failed to bring back a node's devices."""
+        """By node, when a plugin restart last failed to bring the devices back."""
         self.departures: dict[str, float] = {}
-        """When we last saw a pod that may be a plugin, or is beneath one, leave each node."""
+        """By node, when a pod of a plugin or of its driver stack was last seen to leave."""
         self.reconfigured: dict[str, float] = {}
         """When a label last changed how each node's devices are divided or shared."""
         self.rescans: dict[str, float] = {}
-        """When we last made a plugin of each node scan again."""
+        """By node, when the console last made a plugin scan for devices again."""
         self.marked: dict[str, dict[str, float]] = {}
-        """By node, when we saw each label, annotation or taint get its value."""
+        """By node, when the console saw each label, annotation or taint get its present value."""
         self.freed: dict[str, float] = {}
-        """When we last saw something that may have made room on each node."""
+        """By node, when the console last saw a change that may have made room for a pod."""
         self.upgrades: dict[str, dict[str, float]] = {}
-        """By node, when we saw its latest reboot and changes of version."""
+        """By node, the latest reboot and changes of version, each with the time when the console saw it."""
         self.began = 0.0
-        """When we saw the first node."""
+        """When the console saw its first node."""
 
     def note_marks(self, at: float, old: Node, new: Node) -> None:
         if (old.labels, old.annotations, old.taints) == (new.labels, new.annotations, new.taints):

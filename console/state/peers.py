@@ -1,4 +1,4 @@
-"""What nodes of the same make advertise."""
+"""What similar nodes advertise, as a measure of what each node should have."""
 
 from collections import Counter, defaultdict
 from functools import lru_cache
@@ -35,7 +35,8 @@ def is_virtual(node: Node) -> bool:
 
 
 def _order_of(node: Node) -> Make | None:
-    """What was asked of the cloud. Unlike the make, it does not depend on the devices having been found."""
+    """Returns a key of the node's instance type and pool, which is known even if the node's devices were never found.
+    """
     if not (instance_type := instance_type_of(node)):
         return None
     keys = _settings_among(tuple(node.labels))
@@ -51,7 +52,7 @@ def make_of(node: Node) -> Make | None:
 
 
 class _Group:
-    """The nodes of one make."""
+    """The nodes that have the same instance type, settings and resources, and their usual capacity."""
 
     def __init__(self) -> None:
         self.nodes: set[str] = set()
@@ -73,7 +74,7 @@ class _Group:
 
 
 class _Twins:
-    """The nodes of one instance type and pool, with devices or without."""
+    """The nodes of one instance type and pool, whether or not they have devices, and the resources that most offer."""
 
     def __init__(self) -> None:
         self.nodes: set[str] = set()
@@ -96,17 +97,20 @@ class Peers:
         self._twins_of: dict[str, _Twins] = {}
 
     def offered(self, node: str) -> frozenset[str]:
-        """The resources that at least two, and half, of the nodes of its instance type and pool have."""
+        """Returns the resources that half of the nodes of the same instance type and pool offer, and at least two of
+        them.
+        """
         twins = self._twins_of.get(node)
         return twins.offered if twins else frozenset()
 
     def usual(self, node: str, resource: str) -> int:
-        """The capacity of most nodes like this one, or 0 if they do not agree."""
+        """Returns the capacity that most similar nodes have of the resource, or 0 if they do not agree."""
         group = self._group_of.get(node)
         return group.usual.get(resource, 0) if group else 0
 
     def replace(self, old: Node | None, new: Node | None) -> set[str]:
-        """Returns the nodes for which the usual capacity, or what is offered, has changed."""
+        """Updates the groups for a changed node, and returns the nodes whose expected devices have changed as a result.
+        """
         affected: set[str] = set()
         if old and new and (old.labels, old.capacity) == (new.labels, new.capacity):
             return affected

@@ -1,11 +1,11 @@
-"""How far each source can be trusted."""
+"""The state of each source of data, such as a watch: live, stale, forbidden and so on."""
 
 from console.model.observations import SourceState, SourceStatus
 from console.model.record import Record
 
 _WORST_FIRST: tuple[SourceState, ...] = ("stale", "syncing", "forbidden", "unavailable", "live", "not-collected")
 PODS_OF_NODE = "pods-of-node"
-"""While all pods are being listed, it covers the nodes whose own have been read. A node stands for its namespace."""
+"""The source for nodes whose pods were read ahead of the full list. Its "namespaces" are the names of those nodes."""
 _ONE_OFF = ("kubelet-metrics", "logs", "custom-resources", PODS_OF_NODE)
 
 
@@ -16,7 +16,7 @@ class Source(Record, frozen=True):
     detail: str = ""
     namespace: str = ""
     outage: float = 0
-    """When it last went stale."""
+    """When the source last went stale."""
     lacks: str = ""
 
 
@@ -27,7 +27,7 @@ class Sources:
         self._names_in: dict[SourceState, set[str]] = {state: set() for state in _WORST_FIRST}
 
     def update(self, at: float, status: SourceStatus) -> bool:
-        """Returns whether anything changed."""
+        """Stores a source's new status, and returns whether anything changed."""
         old = self._by_name.get(status.name, {}).get(status.namespace)
         # Watches that come and go with what is in the cluster would pile up.
         if status.state == "not-collected" and (status.name.startswith("instances/") or status.namespace):
@@ -61,7 +61,7 @@ class Sources:
             (names.add if state in states else names.discard)(name)
 
     def lost(self, why: str) -> list[SourceStatus]:
-        """What becomes of the live watches when we stop looking."""
+        """Returns a "stale" status for each live watch, for when the console has stopped watching, as during sleep."""
         watches = (source for source in self.each() if source.state == "live" and source.name not in _ONE_OFF)
         return [SourceStatus(source.name, "stale", why, source.namespace) for source in watches]
 
@@ -69,7 +69,7 @@ class Sources:
         return [source for scopes in self._by_name.values() for source in scopes.values()]
 
     def get(self, name: str) -> Source:
-        """The source as a whole, which is as bad as its worst namespace."""
+        """Returns the status of a source as a whole, which is the status of its worst namespace."""
         scopes = self._by_name.get(name)
         if not scopes:
             return Source(name, "not-collected")
@@ -79,11 +79,13 @@ class Sources:
         return [self.get(name) for name in self._by_name]
 
     def covers(self, name: str, namespace: str = "") -> bool:
-        """Whether an object's absence means that it does not exist: in the namespace, or else anywhere."""
+        """Whether the source was listed in full for the namespace or the cluster, so that an unlisted object does not
+        exist.
+        """
         return (name, "") in self._covered or (name, namespace) in self._covered
 
     def namespaces(self, name: str) -> list[str]:
-        """The only namespaces that the source covers, if it is limited to some."""
+        """Returns the namespaces to which the source is limited, or an empty list if the source is not limited."""
         return sorted(namespace for namespace in self._by_name.get(name, ()) if namespace)
 
     def any_in(self, state: SourceState, names: tuple[str, ...]) -> bool:

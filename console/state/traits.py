@@ -1,4 +1,4 @@
-"""What nodes can have in common. A trait that a node does not show is empty."""
+"""The traits by which nodes are grouped and compared, such as pool or kernel. A trait that a node lacks is ""."""
 
 from collections.abc import Callable, Iterable
 

@@ -14,7 +14,9 @@ RESTART_TRIED_WITHIN = 3600
 
 
 def node_upgrades(old: Node, new: Node, driver: Trait) -> Iterator[str]:
-    """Each follows the node's name."""
+    """Yields a phrase for a node's reboot and for each change of version. A phrase follows the node's name in a
+    sentence.
+    """
     if old.boot_id and new.boot_id and old.boot_id != new.boot_id:
         yield REBOOTED
     for title, before, after in (
@@ -29,14 +31,15 @@ def node_upgrades(old: Node, new: Node, driver: Trait) -> Iterator[str]:
 
 
 def cordon_of(node: Node) -> str:
-    """Follows the name of a cordoned node."""
+    """Says who cordoned the node and why, in a phrase that follows the node's name in a sentence."""
     if note := node.handover:
         return f"was cordoned by {note.who}{f': {note.why}' if note.why else ''}"
     return f"was cordoned with {node.cordoned_by}" if node.cordoned_by else "was cordoned"
 
 
 def seen_rollout(at: float, old: DaemonSet, new: DaemonSet, last: RecentChange | None) -> RecentChange | None:
-    """A change of images on the watch. `last` is the change before it, which this one may take back."""
+    """Describes a change of images between two copies of a DaemonSet. The change is a rollback if it reverses `last`.
+    """
     if old.uid != new.uid or not old.images or old.images == new.images:
         return None
     if last and last.text == _told(new, "rolled out", new.images, old.images):
@@ -72,6 +75,6 @@ def _told(daemonset: DaemonSet, verb: str, old: Images, new: Images) -> str:
 
 
 def _step(old: str, new: str) -> str:
-    """Without the registry and its folders, unless they are what changed."""
+    """Returns "from OLD to NEW" for two images, without the registry and its folders unless those have changed."""
     (old_path, _, old_name), (new_path, _, new_name) = old.rpartition("/"), new.rpartition("/")
     return f"from {old_name} to {new_name}" if old_path == new_path else f"from {old} to {new}"

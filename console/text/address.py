@@ -6,10 +6,10 @@ from shlex import join
 Address = Sequence[str]
 
 NO_CLUSTER = ("--context=PUT-THE-CONTEXT-HERE",)
-"""For a dump, a recording or the demo. A command fails if it is left in."""
+"""The flags for a dump, a recording or the demo. The placeholder makes a command fail until the user replaces it."""
 
 
 def addressed(command: str, address: Address) -> str:
-    """kubectl and devconsole take the same flags, straight after their names."""
+    """Returns a kubectl or devconsole command with the cluster's flags inserted after the program's name."""
     program, _, rest = command.partition(" ")
     return f"{program} {join(address)} {rest}"

@@ -96,7 +96,8 @@ def _without_token(found: re.Match[str]) -> str:
 
 
 def _is_random(word: str) -> bool:
-    """A token changes between capitals, small letters and digits every few characters. A name or a hash does not."""
+    """Whether a word looks like a token: it switches between capitals, small letters and digits every few characters.
+    """
     has_both_cases = min(sum(map(str.isupper, word)), sum(map(str.islower, word))) >= 3
     return has_both_cases and len(word) < 3 * len(_SYLLABLE.findall(word))
 
@@ -111,5 +112,5 @@ def _without_value(found: re.Match[str]) -> str:
 
 
 def is_secret_flag(argument: str) -> bool:
-    """Whether the argument that follows it is a credential."""
+    """Whether a command-line flag, such as --password, takes a credential as its next argument."""
     return _SECRET_FLAG.fullmatch(argument) is not None

@@ -14,7 +14,7 @@ LATEST = 2**37
 
 
 def clean(text: str, limit: int = 4000) -> str:
-    """One line that a terminal cannot take for a command. It must still be kept away from markup parsers."""
+    """Returns the text as one line without control characters. The result must still never be parsed as markup."""
     if len(text) > limit:
         text = text[: limit - 1] + "…"
     if text.isascii() and text.isprintable():
@@ -23,7 +23,9 @@ def clean(text: str, limit: int = 4000) -> str:
 
 
 def inert(lines: Iterable[str]) -> str:
-    """As a shell's comments. zsh has none at its prompt, so a line that could do anything there is quoted as well."""
+    """Returns the lines as shell comments. A line with special characters is quoted too, as zsh's prompt has no
+    comments.
+    """
 
     def quoted(line: str) -> str:
         return "'" + line.replace("'", "\u2019") + "'" if re.search(r"""[$`;|&<>(){}!\\'"]""", line) else line
@@ -32,7 +34,7 @@ def inert(lines: Iterable[str]) -> str:
 
 
 def _sane(seconds: float) -> float:
-    """A damaged file can hold any number, and a date must have a year of four digits."""
+    """Clamps a time to the range that a date can show, because a damaged file can hold any number."""
     return min(max(0, seconds), LATEST)
 
 
@@ -41,7 +43,7 @@ def clock(at: float) -> str:
 
 
 def moment(at: float, beside: float) -> str:
-    """A time of day, with its date if that is not the date of `beside`."""
+    """Formats a time of day, with its date if that differs from the date of `beside`."""
     return (
         clock(at)
         if at // 86400 == beside // 86400
@@ -54,7 +56,7 @@ def timestamp(at: float) -> str:
 
 
 def age(seconds: float) -> str:
-    """The largest unit only, to fit a column."""
+    """Formats a duration in its largest unit only, such as "3h", to fit a column."""
     for size, unit in ((86400, "d"), (3600, "h"), (60, "m")):
         if seconds >= 2 * size:
             return f"{int(seconds // size)}{unit}"
@@ -74,7 +76,7 @@ def count(number: int, noun: str) -> str:
 
 
 def listing(names: Collection[str], most: int = 3) -> str:
-    """'a, b and c', or 'a, b, c and 5 more'."""
+    """Joins names as 'a, b and c', or as 'a, b, c and 5 more' beyond `most`."""
     shown = list(names)[:most]
     if len(names) > most:
         shown.append(f"{humanize.intcomma(len(names) - most)} more")
@@ -82,5 +84,5 @@ def listing(names: Collection[str], most: int = 3) -> str:
 
 
 def in_quotes(text: str) -> str:
-    """To stand at the end of a sentence, which brings its own full stop."""
+    """Puts the text in quotation marks without its final full stop, so that the quote can end a sentence."""
     return f'"{text.removesuffix(".")}"'

@@ -8,7 +8,9 @@ class TimeOfDay(float):
 
 
 def dated(at: float, first: float, last: float) -> float:
-    """A time of day becomes its last occurrence between `first` and `last`, or else the nearest. Others pass."""
+    """Gives a time of day the date of its last occurrence from `first` to `last`, or else the nearest. A full time
+    stays.
+    """
     if not isinstance(at, TimeOfDay):
         return at
     before = last - (last - at) % DAY

@@ -13,9 +13,9 @@ from console.widgets.screen_context import ScreenContext, Work
 
 TABS = ("Devices", "Findings", "Leaders", "Operators", "Timeline", "Workloads")
 BUSY = 500
-"""With this many nodes to diagnose, rows lag by more than a moment."""
+"""With more than this many nodes left to diagnose, the status line says "loading"."""
 LINGER = 30
-"""How long a success stays on screen. A failure stays until it is dismissed."""
+"""For how many seconds a successful action stays on screen. A failure stays until it is dismissed."""
 
 
 class StatusLine(Readout):
@@ -137,7 +137,7 @@ class WorkLines(Readout):
 
 
 class KeyBar(Clickable):
-    """Keys that do not fit are left out, from the end. Help always stays."""
+    """The line of key hints. Hints that do not fit are dropped from the end, and the help key always stays."""
 
     def __init__(self, screen_context: ScreenContext, hints: Callable[[], Sequence[tuple[str, str]]]) -> None:
         super().__init__(screen_context)

@@ -15,13 +15,13 @@ class Column(NamedTuple):
     title: str
     align: Literal["left", "right"] = "left"
     least: int = 0
-    """How narrow it may be made. 0 means that it is never cut."""
+    """The narrowest width to which the column may be cut, or 0 if the column is never cut."""
     keep_end: bool = False
-    """Names differ at their ends, so those are cut at the front."""
+    """Whether a text that is too long is cut at the front, for names that differ at their ends."""
     spare: int = 0
-    """When cutting is not enough, columns are dropped, the highest of these first."""
+    """The column's turn to be dropped when the terminal is narrow. The highest goes first, and 0 is never dropped."""
     extra: bool = False
-    """It is shown only if nothing has to be cut for it."""
+    """Whether the column is shown only if no other column has to be cut for it."""
     keep_both_ends: bool = False
 
 

@@ -15,7 +15,7 @@ SHORTEST_NAMESPACE = 12
 
 
 class NodeNames:
-    """A node goes by as few of its leading DNS labels as no other node has."""
+    """Shortens each node's name to the fewest leading DNS labels that no other node shares."""
 
     def __init__(self) -> None:
         self._known: set[str] = set()
@@ -38,19 +38,19 @@ def _prefixes_of(name: str) -> Iterator[str]:
 
 
 def short_resource(name: str, fleet: Collection[str]) -> str:
-    """Without its domain, unless two vendors use the same name."""
+    """Returns a resource's name without its domain, unless another vendor uses the same name."""
     own = name.rpartition("/")[2]
     return name if any(other != name and other.rpartition("/")[2] == own for other in fleet) else own
 
 
 def cut_front(name: str, width: int) -> str:
-    """For nodes and resources, which differ at their ends."""
+    """Shortens a name by cutting its front, which suits nodes and resources, since those differ at their ends."""
     name = _without_hashes(name)
     return name if cell_len(name) <= width else "…" + _end(name, width - 1)
 
 
 def cut_middle(name: str, width: int) -> str:
-    """For pods, jobs and locks: the beginning says what one is, and the end says which."""
+    """Shortens a name by cutting its middle, which suits pods, jobs and locks, since both of their ends matter."""
     namespace, slash, own = _without_hashes(name).rpartition("/")
     room = max(min(SHORTEST_NAMESPACE, width // 3), width - cell_len(own) - 1)
     if cell_len(namespace) > room > 0:

@@ -33,7 +33,7 @@ class Readout(Static):
 
 
 class Clickable(Readout):
-    """One line, parts of which stand for keys."""
+    """A line of text whose parts can be clicked, which presses the key that each part stands for."""
 
     def __init__(self, screen_context: ScreenContext) -> None:
         super().__init__(screen_context)

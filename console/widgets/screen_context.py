@@ -47,10 +47,10 @@ class ScreenContext:
     palette: Palette
     work: list[Work] = field(default_factory=list)
     app: App[Any] | None = None
-    """The one that is showing. Actions outlive an app that fails, and its successor takes them over."""
+    """The app that is showing now. Actions outlive an app that crashes, and the next app takes them over."""
     team_label: str = ""
     search: str = ""
-    """A filter from another list that finds jobs, for the Workloads screen to take over."""
+    """A filter that was typed on another screen and matches jobs, for the Workloads screen to take over."""
     _answers: list[asyncio.Future[Any]] = field(default_factory=list)
     bell: bool = True
     _critical: set[str] = field(default_factory=set)
@@ -67,7 +67,7 @@ class ScreenContext:
         return DOTTED_NAME.sub(lambda name: self.short_node(name[0]) if name[0] in nodes else name[0], text)
 
     def ring_for(self, _: float, change: FindingChange) -> None:
-        """Once for each finding, when it opens as critical or becomes so."""
+        """Rings the bell once for each finding, when the finding opens as critical or becomes critical."""
         finding = change.finding
         if change.change == "closed":
             self._critical.discard(finding.id)
@@ -77,7 +77,7 @@ class ScreenContext:
                 self.app.bell()
 
     async def ask(self, dialog: Callable[[], Screen[T]]) -> T | None:
-        """None if the screen is lost before there is an answer."""
+        """Shows a dialog and returns its result, or None if the app crashes before there is an answer."""
         app, answer = self.app, asyncio.get_running_loop().create_future()
         if app is None:
             return None

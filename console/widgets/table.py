@@ -28,7 +28,7 @@ GUTTER = 1
 WIDEST_CELL = 300
 
 _Row = tuple[tuple[Cell, ...], bool, bool]
-"""Its cells, whether the cursor is on it, and whether it is marked."""
+"""A row as it is drawn: its cells, whether the cursor is on the row, and whether the row is marked."""
 
 
 @lru_cache(maxsize=256)
@@ -37,7 +37,8 @@ def _style(colour: str, background: str, bold: bool) -> Style:
 
 
 class Table(ScrollView, Generic[K], can_focus=True):
-    """The cursor and the marks are held by key, so that sorting again never moves them to another row."""
+    """A table that draws only its visible rows. The cursor and the marks follow a row's key when the rows are sorted.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "move(1)", show=False),
@@ -69,7 +70,7 @@ class Table(ScrollView, Generic[K], can_focus=True):
         self.marks: set[K] = set()
         self.sorted_by: tuple[int, bool] | None = None
         self.pinned = False
-        """Until the user chooses a row, the cursor stays on the first, which is the worst."""
+        """Whether the user has chosen a row. Until then, the cursor stays on the first row, which is the worst."""
         self._cursor = 0
         self._natural = [cell_len(column.title) for column in columns]
         self._layout: tuple[list[int], int] = [], 1

@@ -6,7 +6,7 @@ SHORTEST_TOAST = 0.1
 
 
 class ToastMessage(Notification):
-    """Textual times a toast by `time_left`, and its timer spins for ever if that has just fallen below zero."""
+    """A notification whose time left is never negative, because Textual's timer would spin for ever on that."""
 
     @property
     def time_left(self) -> float:

@@ -100,7 +100,9 @@ class Totals(Readout):
         return [Cell(cell.text, "stale") for cell in cells] if session.diagnosis.held("node") else cells
 
     def _update_trends(self) -> None:
-        """This walks every row, so it is done at most once a second, and only if the chart can have changed."""
+        """Redraws the sparklines' data. This walks every row, so it runs at most once a second, and only after a
+        change.
+        """
         session = self.screen_context.session
         now, totals = session.now(), session.diagnosis.totals
         inputs = (now // 10, session.diagnosis, [total.allocatable for total in totals.values()])

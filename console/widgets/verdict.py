@@ -23,11 +23,11 @@ class Explanation(NamedTuple):
     text: str
     finding: Finding | None = None
     more: str = ""
-    """What Enter shows."""
+    """What Enter would show, in a few words for the box's border."""
     advice: str = ""
-    """Where there is no finding to give it."""
+    """The next step, for a row that has no finding to give one."""
     note: str = ""
-    """Like the advice, it is never pushed out by a long text."""
+    """A sentence that is always shown, like the advice, even when a long text has to be cut."""
 
 
 class VerdictBox(Readout):

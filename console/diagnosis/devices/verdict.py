@@ -39,7 +39,7 @@ class Verdict(Struct, frozen=True):
     """What is seen on this node. With `cause`, `impact` and `notes`, it makes up the verdict's `Account`."""
     registration: Registration = "unknown"
     socket: SocketState = "unknown"
-    """As inferred. A probe overrules it."""
+    """The socket's state as the rule infers it. A probe's observation overrules the inference."""
     code: Code = NO_FINDING
     title: str = ""
     """What is wrong, in words that hold for every node with the same cause. "on 3 nodes" can follow them."""
@@ -47,14 +47,14 @@ class Verdict(Struct, frozen=True):
     action: Remedy | None = None
     evidence: Sequence[Evidence] = ()
     since: float = 0
-    """When it began by the cluster's own times, for a fault that is older than our history."""
+    """When the fault began by the cluster's own times, for a fault that began before the console watched."""
     identity: str = ""
     """What tells this finding from others of its code: names and fixed words, and never a count or a severity."""
     cause: Cause | None = None
     impact: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     reads: tuple[Pod, ...] = ()
-    """The pods whose logs and Events it wants, the most telling first. Without any, that is the plugin's."""
+    """The pods whose logs and Events should be read, the most telling first. If empty, the plugin's pod is read."""
     container: str = ""
     maintenance: Maintenance | None = None
     bad_holders: tuple[str, ...] = ()
@@ -125,7 +125,8 @@ def row(facts: ResourceFacts, verdict: Verdict) -> Device:
 
 
 def _loss(facts: ResourceFacts, verdict: Verdict) -> tuple[int, float] | None:
-    """Devices that turn unhealthy one by one are one fault. Any other dates from its own fall."""
+    """Returns the earlier allocatable count and the time of its fall. Devices that fail one by one date from the first.
+    """
     whole = fall(facts.history, "allocatable")
     if whole is None or verdict.code in (codes.DEVICES_UNHEALTHY, codes.HARDWARE_FAULT):
         return whole

@@ -34,7 +34,7 @@ class Candidates(NamedTuple):
 
 
 def host_of(identity: str) -> str:
-    """The pod's or the machine's name in 'NAME_UUID'."""
+    """Returns the pod's or the machine's name from a holder's identity of the form 'NAME_UUID'."""
     return _UUID_SUFFIX.sub("", identity).partition("_")[0]
 
 
@@ -68,7 +68,7 @@ def _workload(state: State, namespace: str, name: str, holder: Pod | None) -> Ca
 
 
 def _on_host_network(state: State, lock: LockObject, host: str) -> Candidates:
-    """Such a pod has its machine's name. That is a safe guess only if one Deployment beside the lock fits."""
+    """Finds a holder that runs on the host's network, and so has its machine's name, if only one Deployment fits."""
     assert lock.lock
     # A holder that is named like a pod, and has no pod, is simply gone.
     if not (host and lock.lock.acquired) or re.search(r"-[bcdfghjklmnpqrstvwxz2-9]{5}$", host):

@@ -14,9 +14,9 @@ from console.model.workloads import Container, Pod
 from console.state.cluster import State
 
 WINDOW = 600
-"""How far back losses are counted."""
+"""For how many seconds back the losses of a lock are counted."""
 CALM = 330
-"""A leader that lasts this long has stopped flapping. It is just over a crash loop's longest pause."""
+"""A leader that lasts this many seconds has stopped flapping. This is just over a crash loop's longest pause."""
 LONGEST_FLAP = 3600
 SLACK = 2
 LEFT_BEHIND = 86400
@@ -25,7 +25,7 @@ COLLECTION_TIME = 180
 WRONG_CLOCK = 900
 """In a dump, a lock that is this much older than everything else is taken as lapsed."""
 HANDOVER, SLOW_HANDOVER = 30, 120
-"""How long a released lock may stay so: the control plane's, and one whose next holder may have to start first."""
+"""How many seconds a released lock may stay free: for the control plane, and for a holder that must start first."""
 
 
 class LockFacts:
@@ -48,7 +48,7 @@ class LockFacts:
 
     @cached_property
     def is_renewed(self) -> bool | None:
-        """None while we have not watched for long enough to say."""
+        """Whether the lock is being renewed in time, or None if the console has not watched for long enough to say."""
         limit, history = self.lock.duration + SLACK, self.history
         # A holder that shared our outage gets one duration to come back, unless its lock had lapsed before that.
         leases = self.state.sources.get("leases")
@@ -65,7 +65,7 @@ class LockFacts:
 
     @cached_property
     def lapsed_by_its_own_clock(self) -> bool:
-        """A dump cannot be watched, so there its holder's own time must do, with a wide margin."""
+        """Whether a dump's lock is far overdue by the holder's own clock. A dump cannot be watched for a renewal."""
         lock, limit = self.lock, self.lock.duration + COLLECTION_TIME
         if not (self.state.is_dump and lock.renewed):
             return False
@@ -77,12 +77,12 @@ class LockFacts:
 
     @property
     def _last_write(self) -> float:
-        """To any Lease. That is the API server's clock against itself, which holds in a dump too."""
+        """The time of the newest write to any Lease, by the API server's clock, which serves as "now" in a dump too."""
         return max((each.lock.written for each in self.state.all(Lease).values() if each.lock), default=0)
 
     @property
     def is_heartbeat(self) -> bool:
-        """Nobody ever acquired it, and it is held by a node: it says "I am alive", not "I lead"."""
+        """Whether the Lease is a node's sign of life and no election: a node holds it, and nobody ever acquired it."""
         return not self.lock.acquired and self.state.get(Node, host_of(self.lock.holder)) is not None
 
     @cached_property
@@ -124,7 +124,8 @@ class LockFacts:
         return (pod, container) if self.now.before(at + WINDOW) else None
 
     def _is_sidecar(self, pod: Pod, container: Container) -> bool:
-        """An identity with a random part dies with its process, so one that outlived this exit is another's."""
+        """Whether the container that exited is not the one that leads: it is a proxy, or the leader outlived its exit.
+        """
         ended, lock = container.last_exit, self.lock
         outlived = ended is not None and "_" in lock.holder and 0 < lock.acquired < ended.at < lock.renewed - SLACK
         return len(pod.containers) > 1 and ("proxy" in container.name or (outlived and pod is self.candidates.holder))
@@ -140,7 +141,9 @@ class LockFacts:
 
     @property
     def _keeps_retaking(self) -> bool:
-        """The same identity takes its lock back without a trace in the lock, so only its restarts tell."""
+        """Whether the leader keeps crashing and taking the lock back under the same identity, which only its restarts
+        show.
+        """
         if not (self.crashed and (ended := self.crashed[1].last_exit)):
             return False
         pod, container = self.crashed
@@ -150,7 +153,7 @@ class LockFacts:
         return led_in_that_run and container.restarts >= 2 and ended.at - ended.started < longest
 
     def judge(self, active_workloads: set[str]) -> ElectionState:
-        """`active_workloads` are renewing some lock."""
+        """Returns the election's state. `active_workloads` are the workloads that are renewing some lock."""
         if self.lock.for_life:
             return self._judge_for_life()
         if not self.lock.holder:
@@ -173,7 +176,7 @@ class LockFacts:
         return "unknown" if doubtful else "abandoned"
 
     def awaits_a_leader(self, active_workloads: set[str]) -> bool:
-        """It is released, and somebody should take it."""
+        """Whether the lock is released although some workload should take it."""
         is_busy_elsewhere = self.candidates.workload in active_workloads or self._has_successor
         return not self.lock.holder and self.candidates.expected and not (is_busy_elsewhere or self._is_left_over)
 
@@ -195,7 +198,9 @@ class LockFacts:
 
     @property
     def _has_successor(self) -> bool:
-        """A control plane's part lives if any Lease of its name does. OpenShift's bootstrap leaves a dead one."""
+        """Whether a newer Lease of the same control plane component exists. OpenShift's bootstrap leaves a dead Lease
+        behind.
+        """
         leases = (each for each in self.state.all(Lease).values() if each.name == self.lock_object.name)
         return self.candidates.control_plane and any(
             each.lock and is_control_plane(each) and each.lock.renewed > self.lock.renewed + self.lock.duration
@@ -204,7 +209,9 @@ class LockFacts:
 
     @property
     def _is_left_over(self) -> bool:
-        """By an init container, or by an earlier run of a program that is well and has not wanted it since."""
+        """Whether the lock was left by an init container, or by an earlier run of a healthy program that no longer uses
+        it.
+        """
         candidates = self.candidates
         pods = [candidates.holder] if candidates.holder else candidates.pods if not self.lock.holder else ()
         if candidates.control_plane or self.crashed or self.cause or not (pods and self.lock.renewed):
@@ -216,12 +223,12 @@ class LockFacts:
 
     @staticmethod
     def _start_of(pod: Pod) -> float:
-        """0 unless it is well."""
+        """Returns when a Ready pod's first container started, or 0 if the pod is not Ready."""
         return min((each.running_since for each in pod.containers), default=0) + SLACK if pod.ready else 0
 
     @property
     def _nobody_runs(self) -> bool:
-        """With no process that could renew it, an old time needs no watching."""
+        """Whether none of the pods that could renew the lock has a running container."""
         visible = not self.candidates.control_plane and self.state.sources.covers("pods", self.lock_object.namespace)
         pods = self.candidates.pods
         return visible and all(
@@ -229,7 +236,7 @@ class LockFacts:
         )
 
     def _superseded(self, active_workloads: set[str]) -> bool:
-        """Its operator has moved to another lock, or has stopped using one."""
+        """Whether the lock's operator has moved to another lock, or has stopped holding elections."""
         if not isinstance(self.lock_object, Lease) and self.state.get(Lease, self.lock_object.key):
             return True
         candidates = self.candidates
@@ -262,7 +269,7 @@ class LockFacts:
 
     @property
     def _logs(self) -> list[LogExcerpt]:
-        """The witness's, and that of a pod which it has lately replaced."""
+        """The log excerpts that may explain a loss: the present pod's, and that of a pod which it replaced lately."""
         earlier = self.state.last_logs.get(self.candidates.workload)
         is_recent = earlier is not None and self.now.before(earlier.at + 2 * WINDOW)
         return list(filter(None, (self.log, earlier if is_recent else None)))
@@ -273,6 +280,6 @@ def _cause_in(log: LogExcerpt) -> LossReason | None:
 
 
 def _template(identity: str) -> str:
-    """The part of a Deployment's pod name that a rollout changes. Empty for any other name."""
+    """Returns the template hash in a Deployment pod's name, which a rollout changes, or "" for any other name."""
     parts = host_of(identity).split("-")
     return parts[-2] if len(parts) > 2 and len(parts[-1]) == 5 and len(parts[-2]) >= 8 else ""

@@ -11,7 +11,7 @@ _LOCK_ERROR = r"(?:error retrieving (?:resource|lease) lock|failed to update (?:
 ELECTION_LINE = re.compile(
     f"{_LOSS.pattern}|{_LOCK_ERROR}|throttling|rate limiter|waited before sending request", re.IGNORECASE
 )
-"""Every line that `cause_of_loss` can use."""
+"""Matches every log line that `cause_of_loss` can use."""
 
 
 class LossReason(NamedTuple):
@@ -59,7 +59,7 @@ _LOOK_BACK = 12
 
 
 def cause_of_loss(lines: Sequence[str]) -> LossReason | None:
-    """Only the lines just before the last loss count: throttling an hour earlier explains nothing."""
+    """Returns why the leader lost its lock, from the log lines just before the last loss."""
     if any(_ON_PURPOSE.search(line) for line in lines[-3:]):
         return None
     losses = [index for index, line in enumerate(lines) if _LOSS.search(line)]
@@ -79,12 +79,12 @@ def cause_of_loss(lines: Sequence[str]) -> LossReason | None:
 
 
 def refusal_of_lock(lines: Sequence[str]) -> str:
-    """The line that says that the lock cannot be made at all, if the log ends with one."""
+    """Returns the log line that says that the lock cannot be created at all, if the log ends with such a line."""
     return next((line for line in reversed(lines[-3:]) if _NO_LOCK.search(line)), "")
 
 
 def _last_minute(lines: Sequence[str]) -> list[str]:
-    """Lines that carry no time of day are kept."""
+    """Returns the lines of the log's last minute, and the lines that carry no time."""
     found = [re.search(r"(\d\d):(\d\d):(\d\d)", line[:64]) for line in lines]
     times = [int(each[1]) * 3600 + int(each[2]) * 60 + int(each[3]) if each else None for each in found]
     last = next((time for time in reversed(times) if time is not None), 0)

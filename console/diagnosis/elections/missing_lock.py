@@ -1,4 +1,4 @@
-"""A workload that holds elections, and has no lock. A lock's holder may just be unrecognised, so its log decides."""
+"""Finding a workload that holds elections but has no lock, where its log confirms that the lock cannot be created."""
 
 from collections.abc import Iterator
 

@@ -18,7 +18,7 @@ from console.text.phrases import count, listing
 
 SAME_MOMENT = 90
 LONGEST_WATCH = 150
-"""The longest duration that is worth waiting out. OpenShift's is 137 s."""
+"""The longest lease duration, in seconds, that a check waits out. OpenShift's duration is 137 s."""
 _ORDER: tuple[ElectionState, ...] = ("stale", "flapping", "unknown", "healthy", "released", "abandoned")
 _VERDICTS: dict[ElectionState, str] = {
     "healthy": "The leader renews the lock in time.",
@@ -80,7 +80,7 @@ def _rows(
 
 
 def _one_for_each_workload(states: dict[LockFacts, ElectionState]) -> dict[LockFacts, Finding]:
-    """An operator may hold a lock for each of its controllers, and loses them together."""
+    """Returns a finding for each failing lock. The locks of one workload share a finding, as they are lost together."""
     by_owner = defaultdict[str, list[LockFacts]](list)
     for facts in (facts for facts, judged in states.items() if judged in ("stale", "flapping")):
         by_owner[_owner(facts)].append(facts)
@@ -96,7 +96,7 @@ def _one_for_each_workload(states: dict[LockFacts, ElectionState]) -> dict[LockF
 
 
 def _should_lead(facts: LockFacts, active: set[str]) -> bool:
-    """Its pod is well and holds elections, and renews no lock. Only its log can say whether it is trying."""
+    """Whether a holder's pod holds elections but renews no lock, so that its log should be read."""
     holder = facts.candidates.holder
     return (
         holder is not None and holder.elects and facts.is_renewed is False and facts.candidates.workload not in active
@@ -168,7 +168,7 @@ def _finding(facts: LockFacts, state: ElectionState) -> Finding:
 
 
 def _about(facts: LockFacts, code: str, title: str) -> Finding:
-    """What the findings of one lock have in common."""
+    """Returns the fields that the stale and the flapping finding of a lock have in common."""
     return Finding(
         id=f"{code}/{_owner(facts)}",
         code=code,
@@ -225,7 +225,8 @@ def _crash(facts: LockFacts) -> list[Evidence]:
 
 
 def _loss_time(facts: LockFacts, state: ElectionState) -> float:
-    """When it last lost its lock by accident. A drain or a rollout also moves leaders, and crashes nobody."""
+    """Returns when the leader last lost its lock by a crash, or 0. A drain or a rollout moves leaders without a crash.
+    """
     ended = facts.crashed[1].last_exit if facts.crashed else None
     if ended and ended.reason != "OOMKilled" and facts.now.before(ended.at + CALM):
         # A controller that crashes as it starts never led, and so lost nothing.

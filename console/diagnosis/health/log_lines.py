@@ -45,18 +45,20 @@ def may_explain(line: str) -> bool:
 
 
 def is_error(line: str) -> bool:
-    """By its own level, and not merely by its words."""
+    """Whether the line was logged at the level of an error, whatever its words are."""
     return bool(_FATAL.search(line) or _ERROR_LEVEL.search(line)) and not _FRAME.search(line)
 
 
 def complaint(lines: Sequence[str]) -> str:
-    """The error of a program that goes on running. One that logs with no levels has only its words to go by."""
+    """Returns the error line of a program that is still running. In a log without levels, the last lines' words decide.
+    """
     errors = [line for line in lines if is_error(line)]
     return explanation(errors or [line for line in lines[-5:] if not _ANY_LEVEL.search(line)])
 
 
 def explanation(lines: Sequence[str]) -> str:
-    """The gravest line, and of those the last. Never a stack frame."""
+    """Returns the line that best explains a failure: the gravest, and of those the last. A stack frame is never chosen.
+    """
 
     def gravity(line: str) -> tuple[bool, ...]:
         message = message_of(line)
@@ -71,7 +73,7 @@ def last_words(lines: Sequence[str]) -> str:
 
 
 def message_of(line: str) -> str:
-    """Without the time, the level and the place in the source, in klog, zap, JSON or logfmt."""
+    """Returns a log line's message without its time, level and source location. It reads klog, zap, JSON and logfmt."""
     line = line.strip()
     if line.startswith("{"):
         try:
@@ -96,7 +98,8 @@ def _logfmt_values(line: str) -> list[str]:
 
 
 def shortened(text: str) -> str:
-    """A chain of wrapped errors has its subject at the start, and its cause at the end."""
+    """Shortens a long error by cutting its middle. A chain of wrapped errors has its subject first and its cause last.
+    """
     text = " ".join(text.split())
     if "pull and unpack" in text:
         text = _PULL_WRAPPERS.sub("", text)
@@ -106,7 +109,7 @@ def shortened(text: str) -> str:
 
 
 def time_of(line: str, read_at: float) -> float:
-    """0 if it has none. A time with no zone is taken as UTC, which is a container's unless it is told otherwise."""
+    """Returns the time in a log line, or 0 if the line has none. A time with no zone is taken as UTC."""
     try:
         if klog := _KLOG.match(line):
             year = datetime.fromtimestamp(read_at, UTC).year

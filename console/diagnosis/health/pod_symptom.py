@@ -19,7 +19,7 @@ LONGEST_BACKOFF = 330
 _NOT_CREATED = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError", "PostStartHookError")
 _NOT_STARTED = ("StartError", "ContainerCannotRun")
 _MERE_REPEAT = re.compile(r"Error: \w+$|Unable to (attach or )?mount")
-"""Such an Event only repeats that something else has failed."""
+"""Matches an Event's message that only repeats that something else has failed."""
 
 
 def symptom_of(state: State, family: Profiles, pod: Pod, container: Container | None = None) -> Symptom:

@@ -19,7 +19,7 @@ START_GRACE = 60
 class Backend(NamedTuple):
     service: str
     ready: int | None
-    """Ready endpoints. None if that cannot be known."""
+    """The number of the Service's ready endpoints, or None if that cannot be known."""
     problem: str = ""
     pods: tuple[Pod, ...] = ()
     starting: bool = False

@@ -24,7 +24,7 @@ MOST_BRANCHES = 5
 
 class Chain:
     def __init__(self, state: State, deadlock: Deadlock, shut: list[Gate], now: Now) -> None:
-        """`shut` may include weakened webhooks, and suspects."""
+        """`shut` are the webhooks that block writes, with those that were weakened or whose backend cannot be seen."""
         self._state, self._deadlock, self._now = state, deadlock, now
         self._gates = [gate for gate in shut if gate in deadlock.gates]
         dead = [gate.backend for gate in self._gates] + [backend(state, api.service, now) for api in deadlock.apis]
@@ -148,7 +148,7 @@ class Chain:
 
 
 def _folded(things: Sequence[T], shape: Callable[[T], Hashable], draw: Callable[[Sequence[T]], Link]) -> list[Link]:
-    """One branch for all that are stuck in the same way."""
+    """Draws one branch of the tree for each group of objects that are stuck in the same way."""
     by_shape = defaultdict[Hashable, list[T]](list)
     for thing in things:
         by_shape[shape(thing)].append(thing)

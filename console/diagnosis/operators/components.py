@@ -21,11 +21,11 @@ from console.text.phrases import count
 
 MOST_DELETIONS = 200
 LONGEST_RETRY = 1000
-"""A controller that is refused tries again within this long."""
+"""A controller whose pod is refused tries again within this many seconds."""
 
 
 class Found(NamedTuple):
-    """The findings, by the rows that show them."""
+    """The operators' findings, keyed by the stuck object or the Service whose row shows each."""
 
     by_thing: dict[str, Finding]
     by_service: dict[str, Finding]
@@ -33,7 +33,7 @@ class Found(NamedTuple):
 
 
 def components(state: State, profiles: Profiles, now: Now, every_gate: list[Gate], found: Found) -> list[Component]:
-    """Worst first."""
+    """Returns the rows of the Operators screen, worst first."""
     rows = [*_controllers(state, profiles, now)]
     rows += [
         _webhook_row(gate, found.weakening if gate.weakened else found.by_service.get(gate.backend.service))

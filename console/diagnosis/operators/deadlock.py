@@ -11,15 +11,15 @@ from console.state.cluster import State
 
 BLOCKED_AFTER = 10
 STUCK_AFTER = 120
-"""With no blocker in sight, a controller may just be slow."""
+"""After this many seconds a deletion with no visible blocker counts as stuck. Until then, a controller may be slow."""
 
 
 @dataclass
 class Deadlock:
-    """Things that are stuck for a shared reason."""
+    """A group of objects whose deletion is stuck for a shared reason."""
 
     ties: set[str]
-    """Vendors' API groups, namespaces and Services. Whatever shares one belongs to the same deadlock."""
+    """The API groups, namespaces and Services involved. Objects that share any of these belong to the same deadlock."""
     holders: list[Namespace | CustomResourceDefinition] = field(default_factory=list)
     instances: list[Instance] = field(default_factory=list)
     gates: list[Gate] = field(default_factory=list)
@@ -27,7 +27,8 @@ class Deadlock:
 
     @property
     def name(self) -> str:
-        """After what is stuck, and not after what blocks it, so that it lasts while the blockers are removed."""
+        """A name for the finding's id. The name comes from what is stuck, so it stays while the blockers are removed.
+        """
         return min(self.ties)
 
 
@@ -51,7 +52,7 @@ def holds(holder: Deletable, instance: Instance) -> bool:
 
 
 def by_holder(instances: Iterable[Instance]) -> defaultdict[str, list[Instance]]:
-    """By the title of each namespace and CRD that holds them."""
+    """Groups objects under the titles of the namespace and of the CRD that contain them."""
     held = defaultdict[str, list[Instance]](list)
     for instance in instances:
         held[f"Namespace {instance.namespace}"].append(instance)
@@ -61,7 +62,7 @@ def by_holder(instances: Iterable[Instance]) -> defaultdict[str, list[Instance]]
 
 class Deadlocks:
     def __init__(self, state: State, shut: list[Gate], dead_apis: list[APIService], now: Now) -> None:
-        """`shut` includes those that were shut until somebody weakened them."""
+        """`shut` are the webhooks that block writes, with those that did so until somebody weakened them."""
         self._state, self._shut, self._now = state, shut, now
         self._by_tie: dict[str, Deadlock] = {}
         deleting = being_deleted(state)
@@ -121,7 +122,9 @@ class Deadlocks:
 
 
 def _tie(resource: str) -> str:
-    """Its vendor's domain. Kubernetes' own groups are everybody's, so sharing one of those says nothing."""
+    """Returns the key that ties a resource to a deadlock: its vendor's domain, or the resource itself for Kubernetes'
+    own.
+    """
     group = resource.partition(".")[2]
     is_vendors = "." in group and not group.endswith(".k8s.io")
     return f"group {'.'.join(group.split('.')[-3 if group.endswith('x-k8s.io') else -2 :]) if is_vendors else resource}"

@@ -15,7 +15,7 @@ def backend_namespaces(state: State) -> set[str]:
 
 
 def suspect_resources(state: State, at: float) -> list[tuple[str, str]]:
-    """Resources that may have stuck objects, likeliest first, each with a namespace or "" for all."""
+    """Returns the resources that may have stuck deletions, likeliest first, each with a namespace or "" for all."""
     definitions = state.all(CustomResourceDefinition)
     names = [name for name, definition in definitions.items() if definition.deleted]
     # An operator's own resource is in the same group as the CRDs and webhooks that it is removing.

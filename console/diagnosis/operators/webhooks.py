@@ -26,7 +26,7 @@ class Gate(NamedTuple):
     webhook: Webhook
     backend: Backend
     weakened: float = 0
-    """When we saw it set to Ignore."""
+    """When the console saw the webhook's failure policy set to Ignore, or 0."""
 
     @property
     def shut(self) -> bool:
@@ -42,7 +42,7 @@ class Gate(NamedTuple):
 
 
 def configurations(state: State) -> list[WebhookConfiguration]:
-    """In the order in which the API server calls them."""
+    """Returns the webhook configurations in the order in which the API server calls them."""
     mutating, validating = state.all(MutatingWebhookConfiguration), state.all(ValidatingWebhookConfiguration)
     return [*(mutating[name] for name in sorted(mutating)), *(validating[name] for name in sorted(validating))]
 
@@ -62,18 +62,21 @@ def gates(state: State, now: Now) -> list[Gate]:
 
 
 def blockers(state: State, shut: list[Gate], instance: Instance, operation: str) -> list[Gate]:
-    """All of them. The API server's own error names only the first."""
+    """Returns all the dead webhooks that would intercept this write. The API server's own error names only the first.
+    """
     return [gate for gate in shut if _intercepts(state, gate.webhook, instance, operation)]
 
 
 def pod_blockers(state: State, shut: list[Gate], namespace: str, labels: Mapping[str, str]) -> list[Gate]:
-    """Those that a new pod would have to pass."""
+    """Returns the dead webhooks that a new pod with these labels would have to pass."""
     pod = Instance(name="", namespace=namespace, labels=dict(labels), resource="pods", version="v1")
     return blockers(state, shut, pod, "CREATE")
 
 
 def is_sure_to_be_called(state: State, webhook: Webhook) -> bool:
-    """For an object that its rules and selectors match, as far as those can be evaluated."""
+    """Whether a matching write is certain to reach the webhook: no CEL condition or unreadable namespace could exempt
+    it.
+    """
     return not webhook.conditional and (state.sources.covers("namespaces") or not webhook.namespace_selector)
 
 

@@ -22,10 +22,12 @@ class Blame(NamedTuple):
 
 
 class Spread:
-    """Where the pods with one kind of error are, and whose they are."""
+    """The nodes and the jobs of the pods that fail with one kind of error, from which the blame follows."""
 
     def __init__(self, state: State, pods: list[Pod], witnesses: list[tuple[Pod, str]], widespread: int) -> None:
-        """`witnesses` have an error of their own. `widespread` is the number of nodes, if that is most of them."""
+        """`witnesses` are the pods whose error was read. `widespread` is the number of failing nodes if most fail, or
+        else 0.
+        """
         self._state, self._witnesses, self._widespread = state, witnesses, widespread
         self._nodes, self._jobs = sorted({pod.node for pod in pods}), sorted({pod.job_key for pod in pods})
 
@@ -40,7 +42,7 @@ class Spread:
         return Blame("critical", text, _FIX_IT, self._nodes, cordon=True)
 
     def of_the_pods_own_error(self) -> Blame:
-        """A program that several jobs miss on one node, and find on others, is one that the runtime should add."""
+        """Blames the job for an error about the pod itself, unless several jobs have the error on a few nodes only."""
         shared = self._with_several_jobs(same_words=True)
         if shared and len(self._nodes) <= FEW_NODES and self._runs_elsewhere():
             return self._the_nodes(shared)
@@ -88,5 +90,6 @@ class Spread:
 
 
 def _revision(pod: Pod) -> tuple[JobKey, str]:
-    """A Deployment's pods are named after their ReplicaSet, and an older one may have another image."""
+    """Returns the pod's job and, for a Deployment, its ReplicaSet, because an older ReplicaSet may have another image.
+    """
     return pod.job_key, pod.name.rpartition("-")[0] if pod.owner_kind == "Deployment" else ""

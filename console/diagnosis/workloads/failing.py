@@ -27,7 +27,7 @@ TIME_TO_START, TIME_TO_END = 90, 300
 SILENT_END = 1800
 """How long a pod may stay Terminating with no error to say why."""
 RECENT = 600
-"""How long a pod that has failed for good still speaks for its node."""
+"""For how many seconds a Failed pod still counts as evidence about its node."""
 READ_AGAIN = 120
 SUSPECTS = 9
 MANY_TIMES = 5
@@ -45,12 +45,12 @@ _EXPLAINED_BY = (codes.DRIVER_STACK_DOWN, codes.NODE_NOT_READY, codes.PLUGIN_DOW
 
 class Trouble(NamedTuple):
     verb: str
-    """What it cannot do: "start" or "end"."""
+    """What the pod cannot do: "start" or "end"."""
     error: str
     source: str = "pods"
     is_the_pods_own: bool = False
     is_quote: bool = True
-    """Otherwise the words are ours."""
+    """Whether `error` quotes the cluster. Otherwise the words are the console's."""
 
     @classmethod
     def of(cls, verb: str, message: str, source: str, *, is_own: bool = False) -> "Trouble":
@@ -60,7 +60,7 @@ class Trouble(NamedTuple):
 
     @property
     def kind(self) -> str:
-        """The same for errors that differ only in names and numbers."""
+        """A key that is equal for errors that differ only in names and numbers."""
         words = re.findall(r"[a-z]+", _VARIES.sub("", self.error).lower())
         return "-".join((self.verb, *words[-8:]))
 
@@ -112,7 +112,7 @@ class Failures:
         )
 
     def _is_news(self, pod: Pod, faults: Faults) -> bool:
-        """Not merely an effect of its node's finding."""
+        """Whether the pod's failure is not merely an effect of a finding that its node already has."""
         node = self._state.get(Node, pod.node)
         if node is None or node.ready is False:
             return False
@@ -125,7 +125,9 @@ class Failures:
         return bool(pod.deleted) or not any(row.finding and row.finding.code in _EXPLAINED_BY for row in rows)
 
     def _is_passing(self, pod: Pod) -> bool:
-        """Its error is normal for a while, or is of the whole node, where devices have been given out since."""
+        """Whether the error can be ignored: it is normal during start-up, or another pod has started on this node
+        since.
+        """
         trouble = self._own[pod.key]
         if trouble is None or (sign := self._signs[trouble]) is None:
             return False
@@ -136,7 +138,9 @@ class Failures:
         return sign.at_fault == "node" and not sign.restart_loses_all and any(at > pod.failed_at for at in starts)
 
     def questions(self) -> Iterator[Question]:
-        """A few suspects, each of another node and job, and first those of the nodes with the most."""
+        """Asks for the Events of a few stuck pods of different jobs, starting with the nodes that have the most stuck
+        pods.
+        """
         by_node = defaultdict[str, list[Pod]](list)
         for pod in (pod for pod in self._pods if pod.deleted or _is_being_created(pod)):
             by_node[pod.node].append(pod)
@@ -159,7 +163,7 @@ class Failures:
         return dict(blames)
 
     def _on_nodes_at_fault(self) -> Iterator[tuple[Finding, Pod, tuple[Pod, Trouble]]]:
-        """Each pod comes with the one to quote: itself, unless its error is only presumed."""
+        """Yields each failing pod on a blamed node, with its finding and with the pod and error to quote for it."""
         for finding, group in self._found:
             at_fault = set(finding.nodes if finding.action == "cordon" else ())
             for pod, trouble in group:
@@ -191,13 +195,13 @@ class Failures:
         return {device.driver for claim in claims for device in claim.devices}
 
     def _unreleased(self, pod: Pod) -> Trouble | None:
-        """The kubelet says nothing when the DRA driver that must take a device back is gone."""
+        """Returns a trouble if the Terminating pod's DRA driver is gone. The kubelet then waits without any Event."""
         gone = sorted(self._drivers_of(pod) - {piece.driver for piece in self._state.slices_at[pod.node]})
         text = f"The DRA driver {listing(gone)} must release the pod's device, but is not running"
         return Trouble("end", text, "resourceclaims", is_quote=False) if gone else None
 
     def _unstopped(self, pod: Pod) -> Trouble | None:
-        """One that only a finalizer keeps has no container left, and holds nothing."""
+        """Returns a trouble if the pod's container still runs long after its grace period has ended."""
         if not any(each.running_since for each in pod.containers) or self._now.before(pod.deleted + SILENT_END):
             return None
         return Trouble("end", "its grace period is long over, and its container still runs", is_quote=False)
@@ -244,7 +248,7 @@ class Failures:
         return spread.of_the_pods_own_error() if trouble.is_the_pods_own else spread.by_who_fails_where()
 
     def _across_the_fleet(self, nodes: list[str], resources: list[str]) -> int:
-        """How many nodes, if that is most of them. Only a few pods' Events are read, so the unread ones count."""
+        """Returns the number of affected nodes if that is most of the fleet, or else 0. Unread stuck pods count too."""
         unread = (pod for pod in self._pods if _is_being_created(pod) and not log_of(self._state, pod))
         affected = len({*nodes, *(pod.node for pod in unread)})
         fleet = max((self._state.listing.size(name) for name in resources), default=0)
@@ -252,7 +256,9 @@ class Failures:
 
 
 def _share_of(finding: Finding, pod: Pod, resource: str, witness: Pod, trouble: Trouble) -> Finding:
-    """For a row. It leaves out the counts, so that each new failure elsewhere does not diagnose this node again."""
+    """Returns the finding as one node's row shows it. Counts are left out, so that failures elsewhere do not dirty the
+    row.
+    """
     return Finding(
         id=finding.id,
         code=finding.code,

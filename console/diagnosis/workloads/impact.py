@@ -11,13 +11,15 @@ from console.text.phrases import count, listing
 
 MOST_WORKLOADS = 100
 GANGS = ("JobSet", "PyTorchJob", "TFJob", "MPIJob", "XGBoostJob", "JAXJob", "PaddleJob", "VMI")
-"""One pod that is lost stops the whole job."""
+"""The kinds of job that stop altogether when one of their pods is lost."""
 
 
 def workloads_of(
     state: State, resources: Collection[str], pods: Iterable[Pod], starved: Iterable[Pod] = ()
 ) -> tuple[Workload, ...]:
-    """Those with starved pods first, and then the largest. With no `resources`, devices of every kind count."""
+    """Returns the jobs of the pods, those with starved pods first and then the largest. No `resources` means all
+    devices.
+    """
     waiting = Counter(pod.job_key for pod in starved)
     found = [_workload(state, job, resources, waiting[job]) for job in {*waiting, *(pod.job_key for pod in pods)}]
     found.sort(key=lambda each: (not each.waiting, -each.devices, each.namespace, each.name, each.kind))

@@ -11,19 +11,20 @@ from console.model.nodes import Node
 from console.state.cluster import State
 
 Faults = Mapping[str, tuple[Device, ...]]
-"""By node, its rows that have an alarm."""
+"""By node, the device rows that have an alarm."""
 
 
 class Offer(NamedTuple):
     node: Node
     free: int
     size: float
-    """What it would have if nothing were wrong. Infinite if nothing says."""
+    """How many devices the node would have if nothing were wrong, or infinity if no source says."""
     loss: Finding | None = None
 
 
 class Room:
-    """Each resource is looked at once, however many kinds of pod wait for it."""
+    """The free devices of the cluster's nodes. Each resource is gathered once, however many kinds of pod wait for it.
+    """
 
     def __init__(self, state: State, faults: Faults) -> None:
         self._state, self._faults = state, faults
@@ -42,13 +43,15 @@ class Room:
         return self._state.jobs.used[resource].get(node.name, 0)
 
     def offers(self, resource: str) -> list[Offer]:
-        """The most free first."""
+        """Returns each node's offer of the resource, the node with the most free devices first."""
         if resource not in self._offers:
             self._offers[resource] = sorted(self._gather(resource), key=lambda each: (-each.free, each.node.name))
         return self._offers[resource]
 
     def alike(self, resource: str, labels: tuple[str, ...]) -> list[list[Offer]]:
-        """In groups that a pod which looks at only those labels cannot tell apart, whatever they have free."""
+        """Groups the offers by the given labels, and by the taints and state of their nodes, so that a pod can judge a
+        group once.
+        """
         if (resource, labels) not in self._alike:
             groups = defaultdict[object, list[Offer]](list)
             for offer in self.offers(resource):

@@ -20,7 +20,8 @@ class ShutOut(NamedTuple):
 
 
 def shut_out(state: State, profiles: Profiles, resource: str, suits_pod: Callable[[Node], bool]) -> ShutOut | None:
-    """Nothing if any node may have the plugin. A pool that is scaled to zero has no node that it is aimed at."""
+    """Returns a node that the plugin is aimed at and that its own affinity excludes, if the plugin can run on no node.
+    """
     daemonsets = [
         each
         for each in state.host_daemonsets[None]
@@ -39,7 +40,7 @@ def shut_out(state: State, profiles: Profiles, resource: str, suits_pod: Callabl
 
 
 def _only_exclusion(placement: Placement, node: Node) -> Requirement | None:
-    """The rule that keeps the plugin off a node which has every label that it asks for."""
+    """Returns the affinity rule that excludes a node which has every label that the plugin asks for."""
     for term in placement.terms:
         needs = placement.selector + term
         unmet = [need for need in needs if not need.holds(node.labels)]

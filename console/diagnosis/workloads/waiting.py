@@ -28,7 +28,7 @@ from console.text.phrases import in_quotes, listing
 FIRST_LOOK = 60
 LONG_WAIT = 300
 TIME_TO_BIND = 60
-"""Devices that have only just come free are not yet standing idle."""
+"""For this many seconds, devices that have just come free do not count as idle."""
 NODES_ASKED = 50
 
 Barrier = tuple[str, str]
@@ -39,14 +39,14 @@ _SICK = ("disk-pressure", "memory-pressure", "pid-pressure", "network-unavailabl
 _BINDING_FAILED = re.compile(r"binding rejected|running (?:Pre)?(?:Bind|Reserve) plugin", re.IGNORECASE)
 _NO_CLASS = re.compile(r"device ?class \"?([\w.-]+)\"? (?:does not exist|not found)", re.IGNORECASE)
 _PASSING = {"in-use": 1, "fragmented": 1, "lost": 2}
-"""Any other shortage goes first, and a loss last: mending it would not start a pod that lacks something else too."""
+"""Ranks shortages. A loss comes last, because mending the loss would not start a pod that lacks something else too."""
 _LIFTING = {
     "cordoned": "Find out why the nodes are cordoned before you uncordon one.",
     "other-resource": "Ask for less.",
     "tainted": "Correct the pod's tolerations, or wait for a node that fits.",
     "unselected": "Correct the pod's selector, or wait for a node that fits.",
 }
-"""What to do about each barrier, the easiest first."""
+"""The advice for each barrier that keeps a pod off a node, with the barrier that is easiest to lift first."""
 # What a scheduler may give as a reason, where devices are free.
 _OBJECTIONS = {
     "gang": (r"gang|pod ?group|minAvailable|minMember|[Cc]oscheduling", "The pod's whole group must fit at once."),
@@ -63,7 +63,7 @@ _OBJECTIONS = {
 
 
 class Waiting:
-    """The pods that have one need."""
+    """Works out why a group of pods with the same need has no node."""
 
     def __init__(self, state: State, room: Room, need: Need, now: Now, profiles: Profiles) -> None:
         self._state, self._room, self._need, self._now = state, room, need, now
@@ -114,7 +114,9 @@ class Waiting:
         return self._objection() or Wait("claims", f"The pod asks for DRA devices. {self._quote}")
 
     def _without_class(self, name: str) -> Wait:
-        """A driver's own class has the driver's name, so that name is no slip in the claim."""
+        """Explains a claim whose DeviceClass is missing. A class that is named after a running driver is no typing
+        mistake.
+        """
         text = f"The DeviceClass {name} does not exist"
         if name in self._state.all(DeviceClass):
             return Wait("claims", f"The DeviceClass {name} exists now, and the scheduler has not tried again.")
@@ -129,7 +131,7 @@ class Waiting:
         )
 
     def _not_bound(self) -> Wait | None:
-        """A node was chosen, and the last step failed. A volume that is slow to come does that too."""
+        """Explains a pod that got a node but could not be bound to it, unless the scheduler names another objection."""
         if not _BINDING_FAILED.search(self.oldest.message) or self._objection():
             return None
         advice = "Start from that error, and read the scheduler's log."
@@ -138,7 +140,7 @@ class Waiting:
 
     @cached_property
     def _requests(self) -> dict[str, int]:
-        """Without those that a DRA driver serves under a plugin's name."""
+        """The pod's device requests, without those that a DRA driver serves under a device plugin's resource name."""
         mapped = {each.extended_resource for each in self._state.all(DeviceClass).values()}
         return {name: amount for name, amount in self._need.requests if name not in mapped or self._room.offers(name)}
 
@@ -159,7 +161,7 @@ class Waiting:
         return Wait("no-scheduler", text, advice, "warning" if is_idle else "info")
 
     def _barrier(self, node: Node) -> Barrier:
-        """The reason and the detail that keep it off the node, whatever is free there."""
+        """Returns the reason and the detail that keep the pod off the node, whatever devices are free there."""
         if mismatch := self._placement.mismatch(node):
             return "unselected", mismatch
         taints = self._placement.untolerated(node) if self._is_known else []
@@ -194,7 +196,7 @@ class Waiting:
         return found
 
     def _open(self, resource: str) -> list[Offer]:
-        """The nodes that it may use, the most free first."""
+        """Returns the offers of the nodes that accept the pod, the node with the most free devices first."""
         return self._by_barrier(resource)[_NONE]
 
     def _short_of(self, resource: str, amount: int) -> Wait | None:
@@ -249,7 +251,7 @@ class Waiting:
         return Wait("not-offered", f"No node offers {resource}.{hint}", advice)
 
     def _barred(self, lead: str, resource: str, has_enough: Callable[[Offer], bool]) -> Wait:
-        """By the barrier that is easiest to lift."""
+        """Explains a pod that every node with enough devices refuses, by the barrier that is easiest to lift."""
         barriers = [
             (barrier, enough)
             for barrier, offers in self._by_barrier(resource).items()
@@ -323,7 +325,7 @@ class Waiting:
         return (node for node in nodes if all(self._room.free(node, name) >= amount for name, amount in needs))
 
     def _idle_node(self) -> Node | None:
-        """One that it may use, and that has had room for it for a while, although it has waited long."""
+        """Returns a node that accepts the pod and has had room for it for a while, if the pod has waited long."""
         if not self._is_known or self._now.before(self.oldest.created + LONG_WAIT):
             return None
         for node in islice((each for each in self._fitting() if each.ready), NODES_ASKED):

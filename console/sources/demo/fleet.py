@@ -47,7 +47,7 @@ POOLS = (
 
 
 def node_name(pool: str, number: int) -> str:
-    """As EKS names it. Numbers start at 1."""
+    """Returns the name of a pool's node in the form that EKS uses. Numbers start at 1."""
     subnet = next(each.subnet for each in POOLS if each.prefix == pool)
     return f"ip-10-112-{subnet}-{100 + 17 * number}.{REGION}.compute.internal"
 
@@ -64,7 +64,7 @@ class Machine:
     holders: list[Json] = field(default_factory=list)
     on_rescan: Callable[[], None] = lambda: None
     held_in: str = ""
-    """The init container in which its plugin waits."""
+    """The init container in which the machine's plugin is stuck, or ""."""
 
     @property
     def device_ids(self) -> list[str]:
@@ -76,7 +76,7 @@ class Fleet:
     def __init__(self) -> None:
         self.store = Store()
         self.logs: defaultdict[tuple[str, bool], list[str]] = defaultdict(list)
-        """By pod, and by whether it is the previous log."""
+        """The log lines, keyed by the pod and by whether they are of the previous run."""
         self.machines: dict[str, Machine] = {}
         self._random = random.Random(7)
         self._timers: set[asyncio.TimerHandle] = set()
@@ -122,7 +122,7 @@ class Fleet:
         self.store.put(node)
 
     def restart_kubelet(self, machine: Machine, ago: float = 0) -> None:
-        """The plugin does not notice."""
+        """Restarts the machine's kubelet. The plugin does not register again, so the counts fall to zero."""
         machine.kubelet_started, machine.registered = time.time() - ago, False
         self.store.put(objects.kubelet_start(machine.name, machine.kubelet_started))
         self.report(machine, 0)

@@ -71,7 +71,7 @@ def pod(key: str, node_name: str, started: float, spec: Json, owner: str = "", *
 
 
 def restarted(running: Json, restarts: int, ran: tuple[float, float], *, again: float = 0) -> Json:
-    """The pod after a run that ended in an error: running `again` since then, or else backing off."""
+    """Returns the pod after a crash: running since the time `again`, or else in CrashLoopBackOff."""
     ended = {"exitCode": 1, "reason": "Error", "startedAt": timestamp(ran[0]), "finishedAt": timestamp(ran[1])}
     state = {"running": {"startedAt": timestamp(again)}} if again else {"waiting": {"reason": "CrashLoopBackOff"}}
     container = {"name": "main", "restartCount": restarts, "state": state, "lastState": {"terminated": ended}}

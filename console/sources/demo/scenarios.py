@@ -17,7 +17,7 @@ _FAILED_BUILD = (
 
 
 def kubelet_restart(fleet: Fleet) -> None:
-    """One node is broken already, and another falls while you watch."""
+    """Kubelets restart and lose their KVM plugin: one node before the demo starts, and another a few seconds in."""
     fleet.restart_kubelet(fleet.machines[node_name("vm", 2)], ago=260)
     for number in range(1, 7):
         pod = objects.waiting_pod(f"vms/virt-launcher-{fleet.suffix()}", time.time() - 200, KVM)

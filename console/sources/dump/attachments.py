@@ -28,19 +28,19 @@ _KUBELET_SERIES = re.compile(r"^kubelet_\w+[{ ]", re.MULTILINE)
 
 
 class Logs:
-    """Which ones matter is known only after the diagnosis, so the end of each is kept, compressed."""
+    """The pod logs of a dump. The end of each log is kept compressed, until the diagnosis says which logs matter."""
 
     def __init__(self) -> None:
         self._tails: dict[tuple[str, str, bool], bytes] = {}
-        """By pod, container, and whether it is of the previous run. A pod's namespace may not be known."""
+        """The compressed end of each log, by pod, container and whether the run is the previous one."""
         self._file_names: dict[str, str] = {}
-        """What a pod's log files are called, where that is not just the pod's name."""
+        """By pod, the name of its log files, where that name is not simply the pod's."""
 
     def __bool__(self) -> bool:
         return bool(self._tails)
 
     def take(self, name: PurePosixPath, text: str) -> str:
-        """Returns the text that is not known to be a log."""
+        """Stores the logs that a file holds, and returns the rest of the file's text."""
         if owner := log_at(name):
             self._keep(*owner, text)
             return ""
@@ -61,12 +61,12 @@ class Logs:
         return _SECTION.sub(cut_out, text) if "==== START logs" in text else text
 
     def name_after(self, file: PurePosixPath, pod: str) -> None:
-        """A file that holds one pod gives its name to the pod's logs: gpu_operator_pod.yaml, gpu_operator_pod.log."""
+        """Ties logs to a pod by a shared file name, as gpu_operator_pod.log goes with gpu_operator_pod.yaml."""
         if (file.stem, "", False) in self._tails or (file.stem, "", True) in self._tails:
             self._file_names.setdefault(pod, file.stem)
 
     def _take_prefixed(self, text: str, previous: bool) -> None:
-        """As `kubectl logs --prefix` writes several containers' logs."""
+        """Stores logs whose lines start with the pod and the container, as `kubectl logs --prefix` writes them."""
         tails = defaultdict[tuple[str, str], deque[str]](lambda: deque(maxlen=TAIL))
         for line in _PREFIXED.finditer(text):
             tails[line[1], line[2]].append(line[3])
@@ -99,7 +99,7 @@ class Logs:
 
 
 def is_kubelet_metrics(text: str) -> bool:
-    """Every Go program has the first series."""
+    """Whether the text is a kubelet's metrics page, and not the page of some other Go program."""
     return "process_start_time_seconds" in text and _KUBELET_SERIES.search(text) is not None
 
 
@@ -112,7 +112,7 @@ def kubelet_reports(
 def pages_by_node(
     pages: dict[PurePosixPath, str], nodes: Collection[str], complain: Callable[[str], None]
 ) -> Iterator[tuple[str, str]]:
-    """A page need not name its node, so its path must, unless there is only one."""
+    """Yields each metrics page with its node. The page's path must name the node, unless the dump has only one node."""
     by_node = defaultdict[str, list[PurePosixPath]](list)
     for name in pages:
         named = [node for node in nodes if node in str(name) and _names(name, node)] if len(nodes) > 1 else list(nodes)

@@ -21,12 +21,12 @@ HEARTBEAT = 330
 
 
 class Clocks:
-    """Each is named after its node or its Lease's holder. A deletionTimestamp lies ahead, and is never read."""
+    """The newest time that each clock in a dump wrote. A clock has the name of its node or of its Lease's holder."""
 
     def __init__(self) -> None:
         self._newest = defaultdict[str, float](float)
         self._due = dict[str, float]()
-        """For a clock that writes regularly: by when it would have written again."""
+        """For each clock that writes regularly, the time by which it would have written again."""
         self._nodes = set[str]()
 
     def read_metadata(self, meta: HeadMeta) -> None:
@@ -54,7 +54,7 @@ class Clocks:
                 self._saw(origin.source.host or origin.reporting_instance or record.component, record.at)
 
     def read_renewal(self, node: str, at: float) -> None:
-        """Of a kubelet's Lease, as the node's description gives it."""
+        """Notes the renewal time of a kubelet's Lease, as `kubectl describe node` prints it."""
         self._saw(node, at, again_within=RENEWAL)
 
     def _saw(self, clock: str, at: float, again_within: float = 0) -> None:
@@ -63,7 +63,7 @@ class Clocks:
             self._due[clock] = min(self._due.get(clock, math.inf), at + again_within)
 
     def capture(self) -> tuple[float, str]:
-        """The time, or 0 if there is none, and what a reader should know about how it was chosen."""
+        """Returns when the dump was taken, or 0 if no time is known, with a warning if a clock was not believed."""
         ranked = sorted(((at, clock) for clock, at in self._newest.items()), reverse=True)
         match ranked:
             case [(first, clock), (second, _), *_] if first > second + RENEWAL and self._is_ahead(clock):
@@ -74,7 +74,9 @@ class Clocks:
         return 0, ""
 
     def _is_ahead(self, clock: str) -> bool:
-        """If it were right, all the others would have fallen silent. One silent holder may simply be dead."""
+        """Whether a clock must be wrong, because if it were right, all the other regular writers would have fallen
+        silent.
+        """
         others = {name: due for name, due in self._due.items() if name != clock}
         credible = len(others) > 1 or any(name == SERVER or name in self._nodes for name in others)
         return clock != SERVER and credible and max(others.values()) < self._newest[clock]

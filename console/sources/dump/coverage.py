@@ -34,9 +34,9 @@ class Batch:
 
     origin: str
     whole: bool
-    """It is a list that was read to its end, and not objects that somebody picked."""
+    """Whether the objects are a list that was read to its end, and not objects that somebody picked."""
     exact: bool = False
-    """The server's own form of list, as dump tools write it. kubectl's `List` hides any selector."""
+    """Whether the list is in the server's own form, as dump tools write it. kubectl's `List` could hide a selector."""
     namespaces: set[str] = field(default_factory=set)
     pods: list[Pod] = field(default_factory=list)
     shared_labels: set[tuple[str, str]] | None = None
@@ -45,14 +45,16 @@ class Batch:
 class Coverage:
     def __init__(self) -> None:
         self.batches = defaultdict[str, list[Batch]](list)
-        """By kind."""
+        """The batches of objects that the dump holds, by kind."""
         self.holes = defaultdict[str, set[str]](set)
         """By kind, the namespaces in which an object is known to be missing."""
         self.namespaces = set(BUILT_IN_NAMESPACES)
         self.damaged = False
 
     def distrust_filtered_pods(self, state: State, several_nodes: bool) -> Iterator[str]:
-        """Looks for the marks of `-l` and `--field-selector`, and yields what it found."""
+        """Marks lists of pods that look filtered by `-l` or `--field-selector` as incomplete, and yields a warning for
+        each.
+        """
         batches = self.batches["Pod"]
         by_hand = [batch for batch in batches if batch.whole and not batch.exact]
         for batch in batches:
@@ -108,7 +110,7 @@ def _sign_of_filter(batch: Batch, several_nodes: bool) -> str:
 
 
 def _short_controllers(state: State, batches: Sequence[Batch]) -> list[DaemonSet | Deployment]:
-    """Those that count pods which the lists should have, and do not."""
+    """Returns the controllers that report more ready pods than the dump's lists of pods hold."""
     everywhere = any(len(batch.namespaces) > 1 for batch in batches)
     listed = {namespace for batch in batches for namespace in batch.namespaces}
     pods = Counter((pod.namespace, pod.workload) for pod in state.all(Pod).values())

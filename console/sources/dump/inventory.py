@@ -42,14 +42,14 @@ class Inventory:
         self._records: dict[tuple[type, str], tuple[tuple[float, int], Stored]] = {}
         self._addresses: dict[str, EndpointSlice] = {}
         self.pod_events = defaultdict[str, list[WireEvent]](list)
-        """Warnings, by what they are about. A live session fetches these only when asked."""
+        """The pods' Warning Events, by the pod's title. A live session fetches these only when the diagnosis asks."""
         self.configs: dict[str, PluginConfig] = {}
         self.revisions = defaultdict[str, dict[str, WireRevision]](dict)
-        """By namespace and name. These too are fetched only when asked."""
+        """The ControllerRevisions, by namespace and name. A live session fetches these only when the diagnosis asks."""
         self.lone_pods: dict[PurePosixPath, str] = {}
-        """The files that hold one pod, and its name."""
+        """For each file that holds exactly one pod, the name of that pod."""
         self._resources: dict[tuple[str, str], str] = {}
-        """By group and kind, as the CRDs say."""
+        """The name of each custom resource, by its group and kind, as the dump's CRDs give it."""
 
     def read(self, name: PurePosixPath, documents: Iterable[msgspec.Raw], *, intact: bool) -> None:
         loose: list[msgspec.Raw] = []
@@ -105,7 +105,7 @@ class Inventory:
         self.coverage.namespaces |= batch.namespaces - {""}
 
     def _take_leniently(self, raw: msgspec.Raw, usual_version: str, usual_kind: str) -> _Taken:
-        """To Kubernetes a null is an absent field. Its own tools write few, and other serializers many."""
+        """Reads one object, and retries without its null fields, which Kubernetes treats as absent."""
         try:
             return self._take(raw, usual_version, usual_kind)
         except msgspec.ValidationError:
@@ -159,7 +159,7 @@ class Inventory:
             self.revisions[meta.namespace][meta.name] = max(revision, known, key=lambda each: each.revision)
 
     def _keep(self, record: Stored, meta: HeadMeta) -> None:
-        """Of two copies, the later. Of two objects with one name, the one that replaced the other."""
+        """Stores a record, unless the dump has already given a newer copy or a newer object of the same name."""
         age = seconds(meta.creation_timestamp), int(meta.resource_version) if meta.resource_version.isdecimal() else 0
         key = type(record), record.key
         if key not in self._records or age >= self._records[key][0]:
@@ -175,13 +175,13 @@ class Inventory:
             self._complain(f"{name}: cannot read {f'{kind} {label.metadata.key}'.strip() or 'an object'}: {error}")
 
     def records(self) -> Iterator[Stored]:
-        """In an order that does not depend on how the dump was saved."""
+        """Yields the records in a fixed order that does not depend on how the dump was saved."""
         for _, (_, record) in sorted(self._records.items(), key=lambda pair: (pair[0][0].__name__, pair[0][1])):
             if not isinstance(record, Instance):
                 yield record
 
     def instances(self) -> Iterator[tuple[Instance, bool]]:
-        """Each with whether its kind is one that has a record of its own."""
+        """Yields each object that was read as bare metadata, with whether its kind also has a full record."""
         for _, record in self._records.values():
             if isinstance(record, Instance):
                 group = record.resource.partition(".")[2]
@@ -189,7 +189,7 @@ class Inventory:
                 yield replace(record, resource=resource), _known(f"{group}/", record.kind) is not None
 
     def slices_from_endpoints(self) -> list[EndpointSlice]:
-        """For the Services that have v1 Endpoints and no EndpointSlice."""
+        """Returns an EndpointSlice for each Service that has only v1 Endpoints in the dump."""
         self.coverage.batches["EndpointSlice"] += self.coverage.batches["Endpoints"]
         self.coverage.holes["EndpointSlice"] |= self.coverage.holes["Endpoints"]
         served = {record.service for _, record in self._records.values() if isinstance(record, EndpointSlice)}
@@ -211,14 +211,16 @@ def _without_nulls(value: object) -> object:
 
 
 def _known(api_version: str, kind: str) -> Kind | None:
-    """Other groups use the same names: Knative has a Service, and OpenShift a Node."""
+    """Returns the watched Kind with this name and API group, or None. Other groups reuse names, as Knative's Service
+    does.
+    """
     known, group = _BY_NAME.get(kind), api_version.rpartition("/")[0]
     return known if known and (not api_version or group in (known.group, "events.k8s.io")) else None
 
 
 @lru_cache(maxsize=256)
 def _unknown(api_version: str, kind: str) -> Kind:
-    """Its plural is a guess, which a CRD overrules."""
+    """Returns a metadata-only Kind for an unknown kind. The plural is guessed, and a CRD in the dump overrules it."""
     group, _, version = api_version.rpartition("/")
     word = kind.lower()
     if known := _known(api_version, kind):
@@ -231,7 +233,7 @@ def _unknown(api_version: str, kind: str) -> Kind:
 
 
 def _is_watched(record: Stored) -> bool:
-    """Rules rely on the watches' field selectors: to them, every Event about a DaemonSet is a failure."""
+    """Whether a live watch's field selector would have delivered the record. The rules rely on those selectors."""
     if isinstance(record, Event):
         fields = {f"involvedObject.kind={record.about.partition(' ')[0]}", f"reason={record.reason}"}
         return any(wanted <= fields for wanted in _EVENT_FIELDS)

@@ -39,14 +39,16 @@ class LogOwner(NamedTuple):
 
 
 def kind_at(name: PurePosixPath) -> str:
-    """Of the objects in the file that do not give their own."""
+    """Returns the kind that the file's path implies, for objects in the file that do not state their own kind."""
     if insights := _INSIGHTS.search(str(name)):
         return insights.lastgroup or ""
     return _BY_PLURAL.get(name.parent.name if _is_named_after_namespace(name) else name.stem, "")
 
 
 def namespace_at(name: PurePosixPath, plural: str) -> tuple[str, ...]:
-    """Of an empty list, in must-gather's `namespaces/NS/GROUP/pods.yaml` or cluster-info's `NS/pods.json`."""
+    """Returns the namespace that the path of an empty list implies, as in `namespaces/NS/GROUP/pods.yaml` or
+    `NS/pods.json`.
+    """
     if _is_named_after_namespace(name):
         return (name.stem,)
     if name.stem != plural:
@@ -62,5 +64,5 @@ def log_at(name: PurePosixPath) -> LogOwner | None:
 
 
 def _is_named_after_namespace(name: PurePosixPath) -> bool:
-    """troubleshoot.sh writes `cluster-resources/pods/NS.json`."""
+    """Whether the file is named after its namespace, as troubleshoot.sh's `cluster-resources/pods/NS.json` is."""
     return name.parts[-3:-2] == ("cluster-resources",)

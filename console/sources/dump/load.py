@@ -32,7 +32,7 @@ MOST_TROUBLES = 12
 
 
 Progress = Callable[[str, float], None]
-"""Is told a file's name, and the share of it that has been read."""
+"""A callback that is given a file's name, and the share of that file that has been read."""
 
 
 class Dump:
@@ -82,7 +82,7 @@ def read_dump(
     selector: str = "",
     progress: Progress = lambda file, share: None,
 ) -> Session:
-    """The session's clock stands still at `at`, or else at the time of capture."""
+    """Reads a dump into a session, whose clock stands still at `at`, or else at the time of capture."""
     parse_selector(selector)  # a mistake in it should not wait for a large dump
     name = "standard input" if path == STANDARD_INPUT else path.absolute().name
     dump = Dump(path, progress)
@@ -139,7 +139,7 @@ def _observe_objects(session: Session, dump: Dump) -> None:
 
 
 def _note_missing_nodes(state: State, dump: Dump, nodes: set[str]) -> None:
-    """Rules start from a node, so they do not see what fails on one that the dump lacks."""
+    """Warns of plugin or driver pods that fail on nodes which the dump lacks. No rule would see those pods."""
     away = [pod for pod in state.all(Pod).values() if pod.node and pod.node not in nodes]
     away = [pod for pod in away if not (pod.finished or pod.deleted)]
     if away and dump.described.has_nodes:
@@ -162,7 +162,7 @@ def _observe_revisions(session: Session, inventory: Inventory) -> None:
 
 
 def _observe_instances(session: Session, inventory: Inventory) -> None:
-    """Those that are being deleted, and those that a live session would go and look at."""
+    """Gives the session the objects of other kinds that are being deleted, or that a live session would fetch."""
     suspects = set(suspect_resources(session.state, session.now()))
     for instance, has_record in inventory.instances():
         suspected = suspects & {(instance.resource, ""), (instance.resource, instance.namespace)}
@@ -171,7 +171,8 @@ def _observe_instances(session: Session, inventory: Inventory) -> None:
 
 
 def _answer_questions(session: Session, dump: Dump) -> None:
-    """As a live session would, in rounds: an answer can lead to another question."""
+    """Gives the session the logs and Events that the diagnosis asks for, in rounds, as an answer can raise a question.
+    """
     state, inventory, asked = session.state, dump.inventory, set[str]()
     for key in sorted(+state.plugin_config_maps):
         if (config := inventory.configs.get(key)) and config.entries:

@@ -1,4 +1,4 @@
-"""What only a dump has to read: a watch knows its kind and its time, and has no need of v1 Endpoints' addresses."""
+"""The fields that only a dump needs: an object's kind, the times that date the dump, and v1 Endpoints' addresses."""
 
 from msgspec import Raw, field
 
@@ -12,7 +12,7 @@ class ListMeta(Wire, frozen=True):
 
 
 class Document(Wire, frozen=True):
-    """A list if it has `items`, which may be null."""
+    """The top level of a saved document. The document is a list if it has `items`, which may be null."""
 
     api_version: str = ""
     kind: str = ""
@@ -37,7 +37,7 @@ class Head(Wire, frozen=True):
 
 
 class Label(Wire, frozen=True):
-    """The least that says what a malformed object was."""
+    """The kind and the name of an object, which can often still be read when the rest is malformed."""
 
     kind: str = ""
     metadata: Named = Named()

@@ -35,7 +35,7 @@ class ApiResources(Wire, frozen=True):
 
 
 class Discovery:
-    """Asks one group at a time, so that a group whose server is down costs nothing but itself."""
+    """Looks up API resources one group at a time, so that a group whose server is down delays no other group."""
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
@@ -44,7 +44,7 @@ class Discovery:
         self._asking = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
     async def kind(self, resource: str) -> Kind | None:
-        """None if it is not served, or if its group does not answer."""
+        """Returns the Kind of a resource, or None if the resource is not served or its group does not answer."""
         group = resource.partition(".")[2]
         async with self._asking[group]:
             if monotonic() > self._fresh_until.get(group, 0):
@@ -53,7 +53,8 @@ class Discovery:
         return self._kinds[group].get(resource)
 
     async def survey(self, resources: list[str]) -> tuple[set[str], set[str]]:
-        """Those with an object that is being deleted, and those that could not be listed to the end."""
+        """Returns the resources that have an object being deleted, and the resources that could not be listed in full.
+        """
         deleting, unread, turns = set(), set(resources), asyncio.Semaphore(AT_ONCE)
 
         async def look(resource: str) -> None:
@@ -71,7 +72,7 @@ class Discovery:
         return deleting, unread
 
     async def _discover(self, group: str) -> dict[str, Kind]:
-        """Each resource in the most preferred of the versions that answer."""
+        """Returns the Kind of each resource of an API group, in the most preferred version that answers."""
         kinds: dict[str, Kind] = {}
         with suppress(KubeError, TimeoutError):
             async with asyncio.timeout(GROUP_TIMEOUT):
@@ -94,7 +95,7 @@ class Discovery:
             return ()
 
     async def _has_deletions(self, kind: Kind) -> bool | None:
-        """None if it has too many objects to look through."""
+        """Whether any object of the kind is being deleted, or None if there are too many objects to look through."""
         left = MOST_PAGES
         async with aclosing(pages(self._reader, kind, kind.path(), {})) as each_page:
             async for page in each_page:

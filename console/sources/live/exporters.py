@@ -21,18 +21,18 @@ TIMEOUT = 5.0
 READ_AGAIN = 300.0
 LONGEST_SURVEY = 30.0
 MOST_FAILURES_IN_A_ROW = 8
-"""Where a network policy keeps the API server from the pods, every further read would only time out too."""
+"""After this many failed reads the survey pauses. A network policy would make every further read time out too."""
 
 
 class Exporters:
     def __init__(self, session: Session, reader: Reader) -> None:
         self._session, self._reader = session, reader
         self._refused_until: dict[str, float] = {}
-        """By namespace."""
+        """By namespace, until when no exporter is asked again, after a read there was forbidden."""
         self._paused_until = 0.0
 
     async def read(self, key: str) -> bool:
-        """Asks the pod itself, because its Service would pick any node's. Returns whether the page was read."""
+        """Reads one exporter pod's page through the API server's proxy, and returns whether the page was read."""
         session, at = self._session, self._session.now()
         pod, exporters = session.state.get(Pod, key), (each.exporter for each in session.profiles if each.exporter)
         port = next((each.port for each in exporters if pod and like(pod.workload, each.workloads)), 0)

@@ -60,7 +60,7 @@ class Inspector:
             await self._try_refused_again()
 
     async def _try_refused_again(self) -> None:
-        """One request for each kind of evidence that was forbidden, to learn when it no longer is."""
+        """Repeats one request for each kind of evidence that was forbidden, to learn when access has been granted."""
         if monotonic() < self._retry_at:
             return
         self._retry_at, state = monotonic() + REFUSED_PAUSE, self._session.state
@@ -77,7 +77,7 @@ class Inspector:
                 await self.read_metrics(node)
 
     async def answer_questions(self) -> bool:
-        """Returns whether there were any."""
+        """Fetches the evidence that the diagnosis asks for, and returns whether any request was made."""
         async with self._round:
             self._renew_budget()
             if self._session.diagnosis.held("node"):
@@ -133,7 +133,7 @@ class Inspector:
         session.observe(report)
 
     async def read_log(self, key: str) -> None:
-        """With the pod's Warning Events, which are all that a pod that never started has to say."""
+        """Reads a pod's logs and its Warning Events. A pod that never started has only the Events."""
         session, at = self._session, self._session.now()
         pod = session.state.get(Pod, key)
         if pod is None:
@@ -153,7 +153,7 @@ class Inspector:
             session.observe(replace(found, error=why))
 
     async def read_devices(self, node: str) -> None:
-        """For a node that somebody has opened: its exporter, and its plugins' logs for Xids that change no count."""
+        """Reads a node's exporter and its plugins' logs, which show faults that change no count."""
         rows = self._session.diagnosis.devices_on(node)
         await asyncio.gather(
             *map(self.read_exporter, {row.exporter for row in rows if row.exporter}),
@@ -181,7 +181,7 @@ class Inspector:
         return has_room
 
     async def read_events(self, key: str) -> None:
-        """For somebody's job, whose log is not ours to record."""
+        """Reads only the Warning Events of a job's pod, and not its log."""
         session, at = self._session, self._session.now()
         if pod := session.state.get(Pod, key):
             warnings = await self._warnings(pod)
@@ -226,7 +226,7 @@ class Inspector:
         return self._session.observe(PluginConfig(changed, error=why, name=name, namespace=namespace))
 
     async def read_revisions(self, key: str) -> None:
-        """Without them a finding lists only the rollouts that we saw, so a failure is not asked about again."""
+        """Reads a DaemonSet's ControllerRevisions. A failed read counts as an empty history, and is not repeated."""
         if daemonset := self._session.state.get(DaemonSet, key):
             found = []
             with suppress(KubeError):

@@ -28,11 +28,11 @@ class PageMeta(Wire, frozen=True):
 class Page(Wire, frozen=True):
     metadata: PageMeta
     items: list[msgspec.Raw] | None
-    """Required, so that no other answer can pass for an empty list."""
+    """The page's objects. The field is required, so that no other answer can pass for an empty list."""
 
 
 def accept(kind: Kind, *, listing: bool) -> str:
-    """No fallback to whole objects: for ConfigMaps, that would download all their data."""
+    """Returns the Accept header for a kind. Metadata has no fallback, which would download all the ConfigMaps' data."""
     return _METADATA.format("List" if listing else "") if kind.metadata_only else JSON
 
 
@@ -47,7 +47,8 @@ def answer(body: bytes, schema: type[T]) -> T:
 
 
 def _shallow(body: bytes) -> bytes:
-    """With null for what lies too deep. The server accepts ten times the nesting that Python can decode."""
+    """Returns the JSON with null for values that are nested too deep. The server accepts more nesting than Python does.
+    """
     kept, start, depth = [], 0, 0
     for token in _STRING_OR_BRACKET.finditer(body):
         if token[0] in (b"[", b"{"):
@@ -62,7 +63,7 @@ def _shallow(body: bytes) -> bytes:
 
 
 async def pages(reader: Reader, kind: Kind, path: str, params: Params, size: int = PAGE) -> AsyncGenerator[Page, None]:
-    """The next page is on its way while the caller works through this one."""
+    """Yields the pages of a list, and fetches each next page while the caller works through the present page."""
 
     async def fetch(token: str) -> Page:
         paging = {"limit": str(size or ""), "continue": token}

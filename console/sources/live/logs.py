@@ -32,7 +32,7 @@ async def read_log(
 
 
 def plugin_finder(session: Session, pod: Pod) -> Callable[[], Pod | None]:
-    """Finds the pod, or the newest that has taken its place on the node."""
+    """Returns a function that finds the pod, or the newest pod that has taken its place on the node."""
 
     def find() -> Pod | None:
         here = session.state.pods_on[pod.node] if pod.host else session.state.agents_on[pod.node] if pod.agent else []
@@ -45,7 +45,8 @@ def plugin_finder(session: Session, pod: Pod) -> Callable[[], Pod | None]:
 async def follow_log(
     reader: Reader, session: Session, find: Callable[[], Pod | None], container: str
 ) -> AsyncGenerator[str, None]:
-    """The lines of whichever pod `find` gives, across restarts and replacements, with a line at each seam."""
+    """Yields the log lines of the pod that `find` gives, across restarts and replacements, with a heading for each run.
+    """
     run, newest, complaint = None, "", ""
     while True:
         pod = find() or await session.until(find)

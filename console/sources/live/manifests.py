@@ -1,4 +1,4 @@
-"""A whole object, for reading. It is shown and never recorded."""
+"""Fetching a whole node or pod as YAML, with secrets hidden. The YAML is shown and never recorded."""
 
 from typing import Any
 

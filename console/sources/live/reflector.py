@@ -20,9 +20,9 @@ from console.sources.wire.meta import Wire, message
 
 FIRST_PAUSE, LONGEST_PAUSE, CALM_AFTER = 0.8, 30.0, 120.0
 CATCH_UP = 1.0
-"""A resumed watch first replays what was missed. It counts as live when it has lasted this long."""
+"""A resumed watch first replays what was missed, so the watch counts as live only after this many seconds."""
 SLOW_TO_OPEN = 3.0
-"""A watch that takes longer to be accepted leaves its source stale meanwhile."""
+"""If the server takes more than this many seconds to accept a watch, the source is reported as stale meanwhile."""
 NOT_SERVED_PAUSE = 300.0
 LASTING_REFUSAL = 10.0
 SHORTEST_POLL = 10.0
@@ -125,9 +125,9 @@ class Reflector:
         self.heard = 0.0
         """When the server last sent anything, on the monotonic clock."""
         self.opened = math.inf
-        """When the present watch was accepted."""
+        """When the server accepted the present watch, on the monotonic clock."""
         self.died = 0.0
-        """When a watch last turned out to have been silent while there was something to tell."""
+        """When a reopened watch last delivered changes at once, which shows that the connection before it was dead."""
         self.synced = False
         self._reader, self._observe = reader, observe
         selectors = {"fieldSelector": kind.fields, "labelSelector": labels}
@@ -135,7 +135,7 @@ class Reflector:
         self._path = ""
         self._version = ""
         self._known: dict[str, str] = {}
-        """The tag of each key that we have passed on, to tell what a relist no longer has."""
+        """By key, the tag of each object that was passed on, so that a relist can tell which objects are gone."""
         self._caveat = ""
         self._refused_since = 0.0
         self._later: asyncio.TimerHandle | None = None
@@ -144,7 +144,7 @@ class Reflector:
         self._report("syncing")
 
     async def run(self) -> None:
-        """Runs until it is cancelled, and picks up where it was when it is run again."""
+        """Lists and watches until the task is cancelled. A later call resumes from the last resource version."""
         silent = False
         while True:
             began, listing = monotonic(), not self._version
@@ -170,7 +170,7 @@ class Reflector:
         self._give_up("not-collected", reason)
 
     def _give_up(self, state: SourceState, reason: str, lacks: str = "") -> None:
-        """A stale source holds up all that reads it. One that is given up costs only what depends on it."""
+        """Reports the source as unusable and forgets its objects, so that the diagnosis goes on without the source."""
         self._report(state, reason, lacks)
         self._forget(set(self._known))
         self._version, self.synced = "", False
@@ -196,7 +196,7 @@ class Reflector:
         return key, wire.metadata.resource_version
 
     def preview(self, raw: msgspec.Raw) -> None:
-        """Takes an object ahead of the first list. It may be older than the list's copy, so it never replaces that."""
+        """Passes an object on before the first list has ended, unless that list has already delivered the object."""
         if not self.synced and _bare_meta(raw).key not in self._known:
             self.take(raw)
 
@@ -212,7 +212,7 @@ class Reflector:
         self._observe(SourceStatus(self.kind.source, state, message(detail), self.namespace, lacks))
 
     def _report_later(self, delay: float, state: SourceState, detail: str = "") -> None:
-        """Unless something else is reported first."""
+        """Reports the state after a delay, unless another state is reported first."""
         self._cancel_report()
         self._later = asyncio.get_running_loop().call_later(delay, self._report, state, detail)
 
@@ -290,14 +290,14 @@ class Reflector:
             self._version = self.take(event.object, deleted=event.type == "DELETED")[1] or self._version
 
     async def _do_without_watch(self, listing_took: float) -> None:
-        """For a user who may list and not watch. The pause grows with the list, to spare a large cluster."""
+        """Waits before the next list, for a user who may list but not watch. A slower list gets a longer pause."""
         self._version = ""
         self._caveat = f"listed again and again, for lack of watch on {self.kind.resource}"
         self._report("live", self._caveat)
         await asyncio.sleep(min(max(SHORTEST_POLL, 10 * listing_took), self.kind.idle or math.inf))
 
     def _failed(self, error: KubeError) -> float:
-        """Says what is wrong, and returns how long to wait."""
+        """Reports a failed request as the source's state, and returns how many seconds to wait before the next try."""
         status, reason = _status(error), str(error)
         if status == HTTPStatus.NOT_FOUND and self.kind.group not in _ALWAYS_SERVED:
             # The first pauses are short, because a CRD exists a moment before it is served.

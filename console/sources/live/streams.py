@@ -23,7 +23,7 @@ MOST_SUSPECTS = 40
 SURVEY = "custom-resources"
 
 Key = tuple[str, str]
-"""A source, and a namespace or "" for all."""
+"""The key of a watch: the source's name, and a namespace or "" for all namespaces."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Extent:
     node: str = ""
     namespaces: tuple[str, ...] = ()
     operators: bool = True
-    """Commands about nodes leave out the kinds that only the Operators screen needs."""
+    """Whether to watch the kinds that only the Operators screen needs. Commands about nodes leave those out."""
 
 
 _OPERATOR_KINDS = (
@@ -82,7 +82,7 @@ class Streams:
             reflector.interrupt(reason)
 
     async def survey(self) -> None:
-        """Lists every custom kind once. Those with deletions under way are watched from then on."""
+        """Lists every custom kind once, and from then on watches the kinds that have deletions under way."""
         session = self._session
         await session.until(lambda: not session.state.sources.any_in("syncing", ("customresourcedefinitions",)))
         if session.state.sources.covers("customresourcedefinitions"):
@@ -107,7 +107,7 @@ class Streams:
         self._reflectors[kind.source, namespace] = reflector
 
     async def _start_with_nodes(self) -> None:
-        """Their first page makes the first rows, so nothing else competes with it for the server or the loop."""
+        """Starts the nodes' watch a moment before the others, so that the first rows appear as early as possible."""
         nodes, session = self._reflectors["nodes", ""], self._session
         self._tasks[nodes] = self._group.create_task(nodes.run())
         await session.until(lambda: nodes.heard or not session.state.sources.any_in("syncing", ("nodes",)), HEAD_START)
@@ -174,7 +174,7 @@ class Streams:
         return reflector.kind if reflector else await self._discovery.kind(resource)
 
     async def _heartbeat(self) -> None:
-        """A hung server and a quiet cluster look the same on a watch, so silence is tested with a small request."""
+        """Sends a small request whenever the watches are silent, to tell a quiet cluster from a server that hangs."""
         checked = monotonic()
         while True:
             await asyncio.sleep(SILENCE / 8)
@@ -213,7 +213,9 @@ class Streams:
         return ""
 
     def _reopen_doubtful_watches(self) -> None:
-        """A NAT or a VPN drops all connections without a word. The Leases find out first, and the rest follow."""
+        """Reopens the silent watches once another watch has proved dead. A NAT or a VPN drops all connections
+        unannounced.
+        """
         died = max(reflector.died for reflector in self._reflectors.values())
         for reflector, task in self._tasks.items():
             if max(reflector.opened, reflector.heard) < died - SILENCE:

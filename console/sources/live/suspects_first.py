@@ -14,7 +14,7 @@ from console.state.sources import PODS_OF_NODE
 
 MOST_EARLY_NODES = 20
 MOST_ALIKE = 5
-"""Nodes that look the same most likely have the same fault."""
+"""At most this many nodes with the same counts are read early, because they most likely have the same fault."""
 
 
 class SuspectsFirst:

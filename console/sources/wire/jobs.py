@@ -25,7 +25,7 @@ _OF_ONE_POD = ("index", "hash", "uid", "UID", "pod-name", "created-by", "-key", 
 
 
 def job_of(labels: Mapping[str, str], owner_kind: str, workload: str, machine: str) -> Job:
-    """`machine` is the annotation that names a KubeVirt pod's virtual machine."""
+    """Returns the pod's job. `machine` is the annotation that names a KubeVirt pod's virtual machine."""
     kind, name = owner_kind or "Pod", workload
     if machine and labels.get("kubevirt.io") == "virt-launcher":
         kind, name = "VMI", machine

@@ -29,7 +29,7 @@ class Claim(Wire, frozen=True):
 
 
 class AnnotatedClaim(Claim, frozen=True):
-    """The Python client writes every value as a string, and Fabric8 has its own name and form for the duration."""
+    """A lock in an annotation. The Python client writes numbers as strings, and Fabric8 has its own duration field."""
 
     lease_duration: timedelta | None = None
 
@@ -63,13 +63,13 @@ class LockMeta(LabelledMeta, frozen=True):
     owner_references: tuple[Named, ...] = ()
 
     def data_writes(self) -> list[ManagedFields]:
-        """Oldest first. Each has the time of its client's last write to any of the fields that it owns."""
+        """Returns the managed-fields entries that own the ConfigMap's data, oldest first."""
         writes = self.managed_fields or ()
         of_data = [each for each in writes if each.fields_v1.data is not None or each.fields_v1.binary_data]
         return sorted(of_data, key=lambda write: seconds(write.time))
 
     def lock_for_life(self) -> Lock | None:
-        """The Operator SDK's: an empty ConfigMap that its leader's pod owns."""
+        """Returns the Operator SDK's kind of lock, if this is one: an empty ConfigMap that its leader's pod owns."""
         owners = self.owner_references
         if len(owners) == 1 and owners[0].kind == "Pod" and "lock" in self.name.split("-") and not self.data_writes():
             return Lock(owners[0].name, acquired=seconds(self.creation_timestamp), for_life=True)

@@ -111,13 +111,13 @@ def seconds(time: Time) -> float:
 
 
 def shared(labels: Labels) -> dict[str, str]:
-    """Thousands of nodes have the same labels, and need only one copy of the strings."""
+    """Returns the labels with interned strings, because thousands of nodes have the same labels."""
     return {intern(key): intern(value) for key, value in (labels or {}).items()}
 
 
 @lru_cache(maxsize=1024)
 def message(text: str) -> str:
-    """Free text, which a container or a controller may have filled with anything."""
+    """Returns free text from the cluster, cut short and with credentials hidden."""
     return scrub(text[:2000])
 
 
@@ -128,7 +128,7 @@ def quantity(spelling: str | float) -> int:
 
 @lru_cache(maxsize=1024)
 def fraction(spelling: str | float) -> float:
-    """For CPUs and memory, which only refine a verdict. So it is 0 where it cannot be read."""
+    """Parses a quantity of CPUs or memory. An unreadable quantity gives 0, because these only refine a verdict."""
     try:
         return float(_decimal(spelling))
     except (ValueError, ArithmeticError):
@@ -143,7 +143,7 @@ def _decimal(spelling: str | float) -> Decimal:
 
 
 def devices(quantities: Quantities) -> Counts:
-    """The extended resources: those with a domain that is not Kubernetes' own."""
+    """Returns the counts of the extended resources, which are those with a domain other than Kubernetes' own."""
     return {
         intern(name): quantity(amount)
         for name, amount in (quantities or {}).items()

@@ -31,7 +31,7 @@ _PROGRESS_ANNOTATIONS = ("state", "status", "reason", "progress", "drain", "main
 _LONGEST_ANNOTATION = 500
 _CLOCK_ERROR = 1
 _TAINT_DELAY = 60
-"""A controller taints a cordoned node. kubectl leaves the managed fields out of a dump, and that taint in."""
+"""A cordoned node gets its "unschedulable" taint within this many seconds, so the taint can date the cordon."""
 _KUBELETS_CONDITIONS = ("Ready", "MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
 
 
@@ -181,7 +181,7 @@ class EventSeries(Wire, frozen=True):
 
 
 class WireEvent(WireObject, frozen=True):
-    """Dumps may hold the events.k8s.io form, whose fields have other names."""
+    """An Event in its core form, or in the events.k8s.io form, which dumps may hold."""
 
     involved_object: Involved | None = None
     regarding: Involved = Involved()
@@ -198,7 +198,9 @@ class WireEvent(WireObject, frozen=True):
     type: str = ""
 
     def warning_about(self, pod: Pod) -> PodWarning | None:
-        """None also for an Event about an earlier pod of the same name."""
+        """Returns the Event as a warning about this pod, or None if it is no Warning or is about an earlier pod of that
+        name.
+        """
         event, uid = self.record(), (self.involved_object or self.regarding).uid
         is_ours = event.about == f"Pod {pod.key}" and (uid in ("", pod.uid) or event.at >= pod.created)
         return (

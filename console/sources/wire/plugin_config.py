@@ -18,7 +18,7 @@ class WirePluginConfig(WireConfigMap, frozen=True):
     data: Labels = None
 
     def config(self, earlier: PluginConfig | None = None) -> PluginConfig:
-        """Beside an `earlier` reading, it is known for certain which keys have changed."""
+        """Returns what the ConfigMap configures. With an `earlier` reading, the changed keys are known for certain."""
         changed, entries = self.record().changed, {}
         for key, text in (self.data or {}).items():
             entry = self._entry(key, text)
@@ -47,7 +47,7 @@ def _resources_in(text: str) -> tuple[str, ...]:
 
 
 def _pools(value: object) -> Iterator[str]:
-    """In the form that the SR-IOV and RDMA plugins share."""
+    """Yields the resource names in a configuration of the form that the SR-IOV and RDMA plugins share."""
     if isinstance(value, dict) and isinstance(name := value.get("resourceName"), str):
         yield f"{prefix}/{name}" if (prefix := value.get("resourcePrefix")) else name
     elif isinstance(value, dict | list):

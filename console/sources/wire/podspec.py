@@ -89,7 +89,9 @@ class PodSpec(Wire, frozen=True):
     resource_claims: tuple[Named, ...] = ()
 
     def requests(self) -> Counts:
-        """As the scheduler counts: an init container's devices are used again, and a sidecar's are not."""
+        """Returns the pod's device requests as the scheduler counts them: init containers' devices are reused,
+        sidecars' not.
+        """
         total: Counts = {}
         peak: Counts = {}
         for container in self.init_containers:
@@ -127,7 +129,7 @@ class PodSpec(Wire, frozen=True):
         )
 
     def pinned_node(self) -> str:
-        """Where a DaemonSet's pod is meant to go before the scheduler has bound it."""
+        """Returns the node that a DaemonSet's pod is pinned to by affinity, which is known before the pod is bound."""
         needs = (need for term in self.affinity.node_affinity.required.terms() for need in term)
         return next((need.values[0] for need in needs if need.key == "metadata.name" and need.values), "")
 
@@ -171,7 +173,7 @@ class PodSpec(Wire, frozen=True):
 
 @lru_cache(maxsize=256)
 def _one_copy(access: HostAccess) -> HostAccess:
-    """Every pod of a DaemonSet has the same."""
+    """Returns a shared copy of an equal record, because every pod of a DaemonSet has the same host access."""
     return access
 
 

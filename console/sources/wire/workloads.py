@@ -113,7 +113,9 @@ class PodStatus(ConditionStatus, frozen=True):
     nominated_node_name: str = ""
 
     def latest_time(self) -> float:
-        """A pod that is refused keeps no time of its own for that."""
+        """Returns the newest time in the pod's status, which stands in for the time of failure that a refused pod
+        lacks.
+        """
         ends = (status.state.terminated for status in self.container_statuses)
         times = [self.start_time, *(end.finished_at for end in ends if end)]
         return max(map(seconds, times + [condition.last_transition_time for condition in self.conditions or ()]))
@@ -212,7 +214,7 @@ class DaemonSetStatus(Wire, frozen=True):
 
 
 class RebootLock(Wire, frozen=True):
-    """kured writes one holder, or a list of them."""
+    """The reboot lock that kured writes on its DaemonSet, with either one holder or a list of holders."""
 
     node: str = field(default="", name="nodeID")
     created: Time = None

@@ -16,11 +16,11 @@ class ConfigChange(NamedTuple):
     config_map: str
     at: float
     sure: bool
-    """Otherwise only a label, or another node's key, may have changed."""
+    """Whether this node's configuration surely changed. Otherwise only a label, or another node's key, may have."""
 
 
 def config_questions(state: State, profiles: Profiles) -> Iterator[Question]:
-    """One for each ConfigMap of a plugin, whenever it has changed, however many nodes use it."""
+    """Asks for each plugin ConfigMap that has changed since it was last read, once for all the nodes that use it."""
     for daemonset in state.host_daemonsets[None]:
         plugin = plugin_of(profiles, daemonset)
         for key in _keys(plugin) if plugin and daemonset.desired else ():
@@ -30,7 +30,7 @@ def config_questions(state: State, profiles: Profiles) -> Iterator[Question]:
 
 
 def configured_names(state: State, plugin: Plugin, node: Node) -> list[str]:
-    """With a domain only where the configuration or the plugin's arguments give one."""
+    """Returns the resource names in the plugin's configuration for this node. A name may lack its domain."""
     configs = filter(None, (state.get(PluginConfig, key) for key in _keys(plugin)))
     names = [name for config in configs for entry in _entries(config, plugin, node) for name in entry.resources]
     prefix = plugin.access.prefix
@@ -42,7 +42,8 @@ def is_named(resource: str, names: list[str]) -> bool:
 
 
 def config_changes(state: State, plugin: Plugin, node: Node) -> Iterator[ConfigChange]:
-    """The last of each ConfigMap that nothing else takes care of."""
+    """Yields the last change of each of the plugin's ConfigMaps, unless an operator or a sidecar applies its changes.
+    """
     for key in _keys(plugin):
         watched, read = state.get(ConfigMap, key), state.get(PluginConfig, key)
         if watched is None or like(watched.name, plugin.profile.managed_config):

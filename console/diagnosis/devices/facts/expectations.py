@@ -1,4 +1,4 @@
-"""Whether a node should have devices, and how many. Without one of these reasons, a zero raises no alarm."""
+"""The reasons to expect devices on a node, and how many. Without such a reason, a count of zero raises no alarm."""
 
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -24,7 +24,7 @@ class Expectation(NamedTuple):
 
 
 def configured(facts: ResourceFacts) -> Expectation | None:
-    """How many there should be, by the best source that has a number."""
+    """Returns how many devices the node should have, by the best source that has a number."""
     if ordered := _by_operator(facts):
         return ordered
     if (labelled := _by_labels(facts)) is None:
@@ -55,7 +55,7 @@ def _count_labels(family: Profiles, resource: str) -> list[CountLabel]:
 
 
 def _by_labels(facts: ResourceFacts) -> Expectation | None:
-    """The largest: the cloud counts what was ordered, and feature discovery only what the driver still sees."""
+    """Returns the largest count that a node label gives. Feature discovery counts only what the driver still sees."""
     rules = [rule for rule in _count_labels(facts.family, facts.resource) if rule.label in facts.node.labels]
     numbers = filter(None, (_by_label(facts, rule) for rule in rules))
     return max(numbers, key=lambda number: number.devices, default=None)
@@ -81,7 +81,9 @@ def _counted(node: Node, rule: CountLabel) -> Expectation | None:
 
 
 def whole_devices(profile: Profile, node: Node) -> Expectation | None:
-    """By the cloud's labels, for a DRA driver. The vendor's own may be left from a device plugin and its modes."""
+    """Returns how many whole devices a DRA node should have, by the cloud's labels. The vendor's labels may be
+    outdated.
+    """
     ordered = (rule for rule in _count_labels((profile,), profile.primary) if profile.primary not in rule.label)
     rules = (replace(rule, times="") for rule in ordered)
     numbers = filter(None, (_counted(node, rule) for rule in rules if rule.label in node.labels))
@@ -106,7 +108,8 @@ def _by_peers(facts: ResourceFacts) -> Expectation | None:
 
 
 def had_devices(facts: ResourceFacts) -> list[Evidence]:
-    """Proof that this very resource had devices here."""
+    """Returns the proof that this resource once had devices on this node: a fall in capacity, or pods that hold some.
+    """
     evidence = []
     if drop := facts.drop:
         evidence.append(Evidence("nodes", drop[1], f"Capacity fell from {drop[0]}."))
@@ -117,7 +120,9 @@ def had_devices(facts: ResourceFacts) -> list[Evidence]:
 
 
 def expected(facts: ResourceFacts) -> list[Evidence]:
-    """Reasons to expect this very resource, whatever else its plugin shows."""
+    """Returns the reasons to expect devices under exactly this resource name, even if the plugin offers other
+    resources.
+    """
     evidence = had_devices(facts)
     if (number := configured(facts)) and number.devices:
         evidence.append(number.evidence)
@@ -131,7 +136,8 @@ def expected(facts: ResourceFacts) -> list[Evidence]:
 
 
 def plausible(facts: ResourceFacts) -> list[Evidence]:
-    """Reasons to expect something of the plugin, which count only while it shows nothing at all."""
+    """Returns weaker reasons to expect devices from the plugin, which count only while the plugin offers none at all.
+    """
     state, node, evidence = facts.state, facts.node, []
     is_wanted = facts.resource in state.waiting_for
     is_used = facts.candidates or is_wanted or facts.resource in state.census.resources
@@ -158,7 +164,8 @@ def _is_configured_only_here(facts: ResourceFacts) -> bool:
 
 
 def _without_labels(facts: ResourceFacts) -> list[Evidence]:
-    """On bare metal, often nothing says which nodes have the hardware."""
+    """Returns reasons to expect devices where no label says which nodes have the hardware, as is common on bare metal.
+    """
     state, symptom = facts.state, facts.symptom
     signs = [symptom.sign] if symptom else [sign for sign, _ in facts.signs]
     if any(sign and sign.proves_hardware for sign in signs):

@@ -18,17 +18,18 @@ class Hardware(NamedTuple):
     profile: Profile
     evidence: Evidence
     sure: bool = True
-    """Whether somebody has marked it as meant for pods. Otherwise it takes a plugin, or a pod that wants it."""
+    """Whether the hardware is marked as meant for pods. Otherwise it counts only beside a plugin or a waiting pod."""
 
 
 def hardware_of(profiles: Profiles, node: Node) -> dict[str, Hardware]:
-    """By the resource that it should be offered as."""
+    """Returns the hardware that the node's labels, taints or instance type show, by the resource that should offer it.
+    """
     labels = tuple([(key, node.labels[key]) for key in _label_keys(profiles) if key in node.labels])
     return _hardware(profiles, labels, tuple([taint.key for taint in node.taints]), instance_type_of(node))
 
 
 def may_be_anywhere(state: State, family: Profiles, node: Node, resource: str) -> bool:
-    """Nothing in the cluster says which nodes have the hardware, so this one is as likely as any."""
+    """Whether nothing in the cluster says which nodes have the hardware, so that this node is as likely as any."""
     if resource in state.census.resources or state.census.with_instance_type:
         return False
     if any(profile.hardware_hints for profile in family) and any(key.startswith(_DISCOVERED) for key in node.labels):

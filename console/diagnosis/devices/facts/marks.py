@@ -18,7 +18,7 @@ class Mark(NamedTuple):
     key: str
     value: str
     at: float
-    """When it was set, if it says so itself."""
+    """When the mark was set, or 0 if the mark carries no time."""
 
     def __str__(self) -> str:
         work = self.work
@@ -33,7 +33,7 @@ def marks_on(
     locks: Iterable[DaemonSet] = (),
     events: Iterable[Event] = (),
 ) -> list[Mark]:
-    """A removal first, then failures, then in the profiles' order."""
+    """Returns the node's marks of others' work. A removal comes first, then failures, then the profiles' order."""
     found = [("label", key, node.labels[key], 0.0) for key in _label_keys(profiles) if key in node.labels]
     found += [("taint", taint.key, taint.value, taint.added or _unix_time(taint.value)) for taint in node.taints]
     found += [("annotation", *each) for each in _annotations(node, sriov, locks)]
@@ -49,7 +49,7 @@ def marks_on(
 def _annotations(
     node: Node, sriov: SriovNodeState | None, locks: Iterable[DaemonSet]
 ) -> Iterator[tuple[str, str, float]]:
-    """With the marks that are kept elsewhere, so that a profile can name them in the same way."""
+    """Yields the node's annotations, and in the same form the marks kept elsewhere, such as kured's reboot lock."""
     yield from ((key, value, 0) for key, value in node.annotations.items())
     if node.deleted:
         yield "deletionTimestamp", "", node.deleted
@@ -62,7 +62,7 @@ def _annotations(
 
 
 def _unix_time(value: str) -> float:
-    """The cluster autoscaler writes the time as its taint's value."""
+    """Reads a taint's value as a Unix time, as the cluster autoscaler writes it. Returns 0 for any other value."""
     return int(value) if value.isdecimal() and len(value) == 10 and int(value) > _YEAR_2020 else 0
 
 

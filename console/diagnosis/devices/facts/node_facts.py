@@ -45,7 +45,9 @@ class NodeFacts:
         self.plugin_pods = dict(newest.values())
 
         self.absent: dict[Plugin, str] = {}
-        """Plugins with a DaemonSet and no pod here, and what keeps each away."""
+        """The plugins that have a DaemonSet and no pod on this node, each with the reason that keeps its pod away, if
+        any.
+        """
         for daemonset in state.host_daemonsets[None]:
             if daemonset.key not in newest and (plugin := plugin_of(profiles, daemonset)):
                 self.absent[plugin] = daemonset.placement.obstacle(node)
@@ -78,14 +80,17 @@ class NodeFacts:
         return served
 
     def _wanted_of(self, plugin: Plugin) -> str:
-        """What pods wait for from a plugin that has registered nowhere. If it has, another name is a misspelling."""
+        """Returns the resource that pods wait for from a plugin that has registered on no node, or "" if there is none.
+        """
         wanted = [name for name in self.state.waiting_for.groups() if is_made_for(self.profiles, plugin, name)]
         if not wanted or any(is_made_for(self.profiles, plugin, name) for name in self.state.census.resources):
             return ""
         return min(wanted)
 
     def _is_awaited(self, plugin: Plugin) -> bool:
-        """Its DaemonSet is aimed at this node, and its pod is refused, or held back by its operator."""
+        """Whether the plugin's DaemonSet is aimed at this node, although its pod is refused or held back by its
+        operator.
+        """
         daemonset = self.daemonset(plugin)
         if daemonset is None or self.node.deleted or not daemonset.placement.targeted:
             return False
@@ -97,7 +102,9 @@ class NodeFacts:
         return is_held and not selected(labels, profile.paused_labels)
 
     def _adopt_orphans(self) -> None:
-        """A pool under a strange prefix that is down together with all of a configurable plugin's is its own."""
+        """Gives unclaimed resources that are at zero to the one configurable plugin whose resources are all at zero
+        too.
+        """
         node = self.node
         orphans = [name for name, plugins in self.served_by.items() if not (plugins or node.allocatable.get(name))]
         down = [
@@ -110,7 +117,8 @@ class NodeFacts:
             self.served_by |= {name: (down[0],) for name in orphans if profile_for(self.profiles, name) is NO_PROFILE}
 
     def _proven_plugin(self, resource: str) -> Plugin | None:
-        """By its configuration, the SR-IOV operator's node state, or a socket that was seen. These outrank names."""
+        """Returns the plugin that its configuration, the SR-IOV node state or an observed socket ties to the resource.
+        """
         in_node_state = self.sriov is not None and resource.rpartition("/")[2] in self.sriov.pools
         sockets = [each.name for each in self.probe.view.sockets] if self.probe and self.probe.view else []
         # Running plugins come first, and then those that should run.
@@ -126,7 +134,9 @@ class NodeFacts:
         return None
 
     def _may_name(self, plugin: Plugin, resource: str) -> bool:
-        """A pool that is called "gpu" does not make nvidia.com/gpu its plugin's."""
+        """Whether the plugin could own the resource. A pool that is called "gpu" does not make a plugin own
+        nvidia.com/gpu.
+        """
         return profile_for(self.profiles, resource) in (NO_PROFILE, plugin.profile)
 
     def profile(self, resource: str) -> Profile:
@@ -159,7 +169,8 @@ class NodeFacts:
         return held & {plugin.profile.primary for plugin in (*self.plugin_pods, *self.absent) if not plugin.dra}
 
     def _lacks(self, resource: str, profile: Profile) -> bool:
-        """The hardware is offered under no name, and by no other means."""
+        """Whether the node has the profile's hardware, and offers it under no resource name and through no DRA driver.
+        """
         if resource in self.node.capacity or not profile.primary:
             return False
         if any(like(name, profile.resources) for name in self.served_by) or self.stand_ins(profile):
@@ -179,7 +190,11 @@ class NodeFacts:
         return [name for name in live if like(name, profile.stand_ins) and may_be_the_same(name)]
 
     def _twins_tell(self, resource: str) -> bool:
-        """A count that was patched in, another mode of the same hardware, or a plugin that is kept away, does not."""
+        """Whether this node should offer a resource because similar nodes do.
+
+        That does not follow for a count that was patched in, another mode of the same hardware, or a plugin that is
+        kept off this node.
+        """
         profile, plugins = profile_for(self.profiles, resource), self.assign([resource], dra=False)[resource]
         if selected(self.node.labels, profile.on_request_labels):
             return False
@@ -196,7 +211,8 @@ class NodeFacts:
         return bool(profile.primary) and not profile.always
 
     def _pool_resource(self, pool: str) -> str:
-        """The node state does not give a pool's prefix."""
+        """Returns the full resource name of an SR-IOV pool. The node state gives no prefix, so the prefix is inferred.
+        """
         ours = [plugin for plugin in (*self.plugin_pods, *self.absent) if plugin.profile.serves_vfs]
         named = [name for plugin in ours for name in self.configured.get(plugin, ())]
         elsewhere = sorted({*self.state.census.resources, *self.state.waiting_for.groups()})
@@ -207,7 +223,7 @@ class NodeFacts:
         return f"{next(filter(None, prefixes), 'openshift.io')}/{pool}"
 
     def dra_instead_of(self, resource: str) -> str:
-        """The DRA driver that serves the same devices on this node."""
+        """Returns the DRA driver that serves the resource's devices on this node, or "" if there is none."""
         drivers = {piece.driver for piece in self.state.slices_at[self.node.name]}
         drivers.update(
             name for plugin in self.plugin_pods if plugin.dra for name in dra_drivers_of(self.profiles, plugin.name)
@@ -215,7 +231,9 @@ class NodeFacts:
         return next((driver for driver in sorted(drivers) if self._replaces(driver, resource)), "")
 
     def dra_is_meant_for(self, resource: str) -> Plugin | None:
-        """The cluster has a DRA driver for these devices, which has no pod here, and no device plugin."""
+        """Returns the DRA driver's workload that should serve these devices but has no pod here, if no device plugin
+        exists.
+        """
         if any(plugin.profile.primary == resource for plugin in (*self.plugin_pods, *self.absent)):
             return None
         for plugin in self.absent:
@@ -262,7 +280,7 @@ class NodeFacts:
         return Evidence("events", seen, "The kubelet started.") if seen else None
 
     def _current_probe(self) -> ProbeReport | None:
-        """What a probe sees now, or saw a moment ago with nothing changed since."""
+        """Returns the probe's report if the probe still runs, or ended a moment ago and nothing has changed since."""
         report = self.state.get(ProbeReport, self.node.name)
         if report is None or report.view is None or (self.kubelet_start and self.kubelet_start.at > report.at):
             return None

@@ -1,4 +1,4 @@
-"""The times that a kubelet wrote, set back by as much as its clock is ahead."""
+"""Correcting the times that a kubelet wrote, where the node's clock is ahead."""
 
 from msgspec.structs import replace
 

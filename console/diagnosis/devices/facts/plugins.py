@@ -15,7 +15,7 @@ _BY_NAME, _BY_PREFIX, _BY_PROFILE = 200, 150, 100
 
 
 class Plugin(Struct, frozen=True, cache_hash=True):
-    """A workload that serves devices, on whichever nodes."""
+    """A device plugin or DRA driver as one workload, across all the nodes on which it runs."""
 
     namespace: str
     name: str
@@ -36,7 +36,7 @@ def words(text: str) -> set[str]:
 
 
 def likeness(resource: str, name: str) -> int:
-    """The part after the slash says more than the vendor's domain does."""
+    """Scores the words that a resource and a name share. Words after the slash count double, and the domain's once."""
     domain, _, short = resource.rpartition("/")
     return 2 * len(words(short) & words(name)) + len(words(domain) & words(name))
 
@@ -62,7 +62,7 @@ def _identify(profiles: Profiles, namespace: str, name: str, access: HostAccess)
 
 
 def dra_drivers_of(profiles: Profiles, workload: str) -> list[str]:
-    """Those that a profile knows this workload to serve."""
+    """Returns the DRA drivers that the profiles say this workload serves."""
     return [each.driver for profile in profiles for each in profile.dra if like(workload, each.workloads)]
 
 
@@ -79,7 +79,7 @@ def plugin_of(profiles: Profiles, workload: Pod | DaemonSet) -> Plugin | None:
 
 @lru_cache(maxsize=4096)
 def profile_for(profiles: Profiles, resource: str) -> Profile:
-    """The vendor of a resource whose plugin is not known."""
+    """Returns the profile that matches a resource's name, for a resource whose plugin is not known."""
     return next((profile for profile in profiles if like(resource, profile.resources + profile.unserved)), NO_PROFILE)
 
 
@@ -101,7 +101,7 @@ def _claim(profiles: Profiles, plugin: Plugin, resource: str) -> int:
 
 
 def is_made_for(profiles: Profiles, plugin: Plugin, resource: str) -> bool:
-    """By more than a shared word, and whatever its configuration."""
+    """Whether the plugin's arguments or profile show that it serves the resource, under any configuration."""
     if plugin.dra or plugin.profile.any_resource or like(resource, plugin.profile.unserved):
         return False
     return _claim(profiles, plugin, resource) >= _BY_PROFILE
@@ -142,7 +142,8 @@ def _strongest_claims(
 
 
 def _is_weakly_claimed(profiles: Profiles, resource: str, served: dict[str, tuple[Plugin, ...]]) -> bool:
-    """By no more than a shared word, and by a plugin that has resources of its own."""
+    """Whether a configurable plugin got the resource only by a shared word, while that plugin has resources of its own.
+    """
     match served[resource]:
         case (plugin,) if plugin.profile.any_resource and _claim(profiles, plugin, resource) < _BY_PROFILE:
             return any(like(other, plugin.profile.resources) for other in served)
@@ -170,7 +171,7 @@ def _by_elimination(
 
 
 def _configurable(idle: list[Plugin], kin: list[Plugin], running: tuple[Plugin, ...]) -> list[Plugin]:
-    """Plugins that can give a resource any name. One that has fixed resources as well is the last guess."""
+    """Returns the plugins that could have been configured to use any resource name, the likeliest kind only."""
     able = [plugin for plugin in running if plugin.profile.any_resource]
     return (
         [plugin for plugin in idle if plugin.profile.any_resource and not plugin.profile.always]

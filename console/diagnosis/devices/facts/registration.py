@@ -1,4 +1,4 @@
-"""Whether the kubelet is connected to a plugin that runs and has nothing allocatable. No source says so outright."""
+"""Inferring whether the kubelet is connected to a running plugin that has nothing allocatable."""
 
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -20,7 +20,9 @@ class Connection(NamedTuple):
 
 
 def connection(facts: ResourceFacts) -> Connection:
-    """The surest sign decides. The plugin's own log is no sign: it can say "registered" in vain."""
+    """Says whether the plugin is registered, by the surest sign. The plugin's own log is ignored, because it can be
+    wrong.
+    """
     pod = facts.pod.name if facts.pod else "The plugin"
     socket = facts.sighting
     metrics = facts.metrics if facts.metrics and not facts.metrics.error else None
@@ -47,7 +49,7 @@ def connection(facts: ResourceFacts) -> Connection:
 
 
 def _by_inference(facts: ResourceFacts, pod: str) -> Connection:
-    """For 0/0, where the kubelet's metrics do not say."""
+    """Infers the registration of a resource with no capacity, where the kubelet's metrics do not say."""
     socket = facts.sighting
     # A socket in device-plugins that is there after a kubelet restart was made again, so the plugin noticed.
     if facts.outlived_kubelet and not (socket.socket and socket.socket.directory == "device-plugins"):
@@ -77,7 +79,9 @@ def _not_registered(facts: ResourceFacts, pod: str) -> str:
 
 
 def _while_capacity_is_kept(facts: ResourceFacts, pod: str) -> Connection:
-    """N/0 is either every device unhealthy, or a connection that ended less than five minutes ago."""
+    """Tells the two causes of capacity with nothing allocatable apart: all devices unhealthy, or a recent
+    disconnection.
+    """
     probe = facts.node_facts.probe
     if probe and probe.view and probe.view.healthy is not None:
         # The checkpoint is written when the plugin reports, and not when it disconnects.
@@ -103,12 +107,17 @@ def _faded(facts: ResourceFacts) -> bool:
 
 
 def _emptied(facts: ResourceFacts) -> bool:
-    """Only the plugin itself, or a kubelet restart, takes healthy devices straight to 0/0."""
+    """Whether healthy devices went straight to a capacity of 0 with no kubelet restart, which only a connected plugin
+    does.
+    """
     return bool(_last_before_zero(facts)) and facts.state.sources.covers("events")
 
 
 def _has_registered(facts: ResourceFacts, metrics: KubeletReport) -> bool | None:
-    """Registering through plugins_registry does not move the counter, and shows only as a socket's path."""
+    """Whether the kubelet's metrics show that the resource has registered, or None if they cannot tell.
+
+    A plugin that registers through plugins_registry does not move the counter, and shows only as a socket's path.
+    """
     if facts.resource in metrics.registered:
         return True
     if facts.plugin and not (facts.plugin.mounts("plugins_registry") or facts.plugin.mounts("kubelet")):

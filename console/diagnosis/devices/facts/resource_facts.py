@@ -33,7 +33,7 @@ class ResourceFacts:
     def __init__(
         self, node_facts: NodeFacts, resource: str, candidates: tuple[Plugin, ...], container: str = ""
     ) -> None:
-        """`container` serves the resource, where the plugin's pod has one for each."""
+        """`container` names the container that serves the resource, where the plugin's pod has a container for each."""
         self.node_facts, self.resource, self.candidates = node_facts, resource, candidates
         self.node, self.now, self.state = node_facts.node, node_facts.now, node_facts.state
         self.capacity = node_facts.node.capacity.get(resource)
@@ -51,12 +51,12 @@ class ResourceFacts:
 
     @property
     def profile(self) -> Profile:
-        """Of the resource's vendor, if the plugin itself has none."""
+        """The plugin's profile, or else the profile that matches the resource's name."""
         return self.node_facts.profile(self.resource)
 
     @property
     def own_profile(self) -> Profile:
-        """What we know of how this very program behaves."""
+        """The profile of the plugin itself. Unlike `profile`, this never falls back on the resource's name."""
         return self.plugin.profile if self.plugin else NO_PROFILE
 
     @cached_property
@@ -65,25 +65,25 @@ class ResourceFacts:
 
     @property
     def hardware(self) -> Hardware | None:
-        """What says that the node has the devices that this resource, in any of its modes, is made of."""
+        """The label, taint or instance type that says that the node has this resource's hardware, if there is any."""
         signs = (self.node_facts.hardware.get(profile.primary or profile.name) for profile in self.family)
         return next(filter(None, signs), None)
 
     @property
     def twins_offer_it(self) -> bool:
-        """Most nodes of its instance type and pool do, and were ordered with the same devices."""
+        """Whether most nodes of the same instance type and pool offer the resource, so that this node should too."""
         is_offered = self.resource in self.state.peers.offered(self.node.name)
         return is_offered and not selected(self.node.labels, self.profile.on_request_labels)
 
     @property
     def lists_zero_anywhere(self) -> bool:
-        """Its plugin makes a key on nodes that have never had such a device. The SR-IOV plugin does not."""
+        """Whether the plugin lists the resource at zero even on nodes that have never had such a device."""
         profile = self.own_profile
         return profile.lands_anywhere and profile.registers_empty and not profile.serves_vfs
 
     @property
     def may_know_devices(self) -> bool:
-        """Whether any source names single devices. On most nodes none does."""
+        """Whether any source identifies single devices on this node: a probe, an exporter or a pod's status."""
         named = self.node_facts.probe or any(pod.device_ids for pod in self.holders)
         return bool(named or self.state.get(ExporterReport, self.node.name))
 
@@ -120,17 +120,19 @@ class ResourceFacts:
 
     @property
     def name(self) -> str:
-        """What to call the plugin in a sentence about many nodes."""
+        """The plugin's name, for a sentence that may be about many nodes."""
         return self.plugin.name if self.plugin else f"The plugin of {self.resource}"
 
     @property
     def is_unnamed(self) -> bool:
-        """The plugin has never registered here, and its own name in brackets stands for the resource."""
+        """Whether the plugin has never registered here, so that the row has the plugin's name in brackets for a
+        resource.
+        """
         return self.resource.startswith("(")
 
     @property
     def plugin_id(self) -> str:
-        """What stands for the plugin in a finding's id."""
+        """The part of a finding's id that identifies the plugin."""
         return self.plugin.key if self.plugin else self.resource
 
     @property
@@ -150,12 +152,12 @@ class ResourceFacts:
 
     @property
     def started(self) -> float:
-        """When the plugin's process started, if it runs."""
+        """When the plugin's process started, or 0 if the process is not running."""
         return self.health.since if self.health and self.health.standing == "running" else 0
 
     @property
     def awaited_since(self) -> float:
-        """When its DaemonSet was made, or its last pod left."""
+        """Since when the plugin's pod has been due: the creation of its DaemonSet, or the departure of its last pod."""
         return max(self.state.departures.get(self.node.name, 0), self.daemonset.created if self.daemonset else 0)
 
     @property
@@ -173,7 +175,8 @@ class ResourceFacts:
 
     @cached_property
     def succeeded(self) -> bool:
-        """As it fell, another resource of the plugin grew, as when MIG is switched on or a pool is split."""
+        """Whether another resource of the plugin grew as this one fell, as when MIG is switched on or a pool is split.
+        """
         lost = fall(self.history, "allocatable")
         if lost is None:
             return False
@@ -186,19 +189,20 @@ class ResourceFacts:
 
     @property
     def drop(self) -> tuple[int, float] | None:
-        """The capacity that we saw it lose with no successor, and when."""
+        """The earlier capacity and the time of its fall, unless another resource of the plugin took over the devices.
+        """
         lost = fall(self.history, "capacity")
         return None if lost and self.succeeded else lost
 
     @property
     def outlived_kubelet(self) -> bool:
-        """The kubelet has restarted under this process, and so has deleted its socket."""
+        """Whether the kubelet restarted after the plugin started. A restarting kubelet deletes the plugin's socket."""
         start = self.node_facts.kubelet_start
         return start is not None and 0 < self.started < start.at
 
     @cached_property
     def metrics(self) -> KubeletReport | None:
-        """The kubelet's counters, if nothing has happened since they were read that could have moved them."""
+        """The kubelet's registration counters, unless a restart or a change of counts has outdated them."""
         report, start = self.node_facts.kubelet_report, self.node_facts.kubelet_start
         if report is None:
             return None
@@ -211,7 +215,7 @@ class ResourceFacts:
 
     @cached_property
     def log_lines(self) -> Sequence[str]:
-        """Of the current run, without those that are only about the plugin's other resources."""
+        """The lines of the plugin's current run, without the lines that are only about its other resources."""
         if self.log is None:
             return ()
         log = self.log.of(self.container)
@@ -224,7 +228,7 @@ class ResourceFacts:
 
     @cached_property
     def signs(self) -> list[tuple[LogSign, str]]:
-        """The last log line for each telling pattern, the most telling first."""
+        """Each known error in the plugin's log with its last line, the most telling error first."""
         return signed_lines(
             self.log_lines,
             # A long life leaves all sorts of errors in a log, and a kubelet restart explains more than those do.
@@ -234,7 +238,8 @@ class ResourceFacts:
 
     @property
     def complaint(self) -> str:
-        """An error in its log that no profile knows. A kubelet restart explains more than such a line does."""
+        """An error in the plugin's log that no profile knows. This is "" after a kubelet restart, which explains more.
+        """
         return "" if self.outlived_kubelet else complaint(self.log_lines)
 
     @property

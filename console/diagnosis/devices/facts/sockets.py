@@ -29,14 +29,15 @@ def has_socket(resource: str, profile: Profile, names: Iterable[str]) -> bool:
 
 
 def _foreign(socket: Socket) -> bool:
-    """The kubelet's own, and those of CSI and DRA drivers."""
+    """Whether the socket belongs to the kubelet itself, or to a CSI or DRA driver."""
     return socket.name == "kubelet.sock" or socket.name.endswith("-reg.sock") or "csi" in socket.name
 
 
 def match_sockets(
     sockets: Iterable[Socket], profiles: Mapping[str, Profile], advertised: Iterable[str]
 ) -> dict[str, Sighting]:
-    """`profiles` has every resource of the node. One is "missing" only if no socket is left that could be its own."""
+    """Finds the socket of each resource in `profiles`. A socket is "missing" only if no unclaimed socket could be it.
+    """
     found: dict[str, Socket] = {}
     unclaimed: list[Socket] = []
     # Live ones last, so that they win over the leftovers of a plugin that puts the time in the name.
@@ -61,7 +62,9 @@ def match_sockets(
 
 
 def _owners(socket: Socket, profiles: Mapping[str, Profile]) -> list[str]:
-    """The resources whose profiles name the socket, or else those whose names are most like its own."""
+    """Returns the resources whose profiles name the socket, or else the resources whose names are most like the
+    socket's.
+    """
     named = [name for name, profile in profiles.items() if like(socket.name, _spellings(name, profile))]
     if named or _foreign(socket):
         return named
@@ -70,7 +73,8 @@ def _owners(socket: Socket, profiles: Mapping[str, Profile]) -> list[str]:
 
 
 def dra_socket(sockets: Iterable[Socket], driver: str, all_drivers: Iterable[str]) -> Sighting:
-    """A DRA driver's socket starts with its name, unless it chose another. So any stranger's may be its own."""
+    """Finds a DRA driver's socket by the driver's name. If there is none, any unclaimed socket makes the state unknown.
+    """
     registry = [each for each in sockets if each.directory == "plugins_registry"]
     if own := [each for each in registry if each.name.startswith(driver)]:
         socket = max(own, key=lambda each: each.state == "present")

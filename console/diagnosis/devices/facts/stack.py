@@ -22,7 +22,7 @@ class Fault(NamedTuple):
     link: StackLink
     symptom: Symptom | None = None
     absent: DaemonSet | None = None
-    """Set where the link has no pod on the node."""
+    """The DaemonSet of the broken part, if the fault is that the part has no pod on the node."""
 
     @property
     def advice(self) -> str:
@@ -54,7 +54,7 @@ class Stack:
 
     @property
     def starting(self) -> Starting | None:
-        """A link that is still within its time. All above it are only waiting."""
+        """The lowest part of the stack that is not ready but still within its time to start. Higher parts only wait."""
         return self._walk.starting
 
     @property
@@ -63,7 +63,7 @@ class Stack:
 
     @property
     def ready_since(self) -> float:
-        """When the last of the links that are ready became so."""
+        """The latest time at which one of the stack's ready parts became ready."""
         return self._walk.ready_since
 
     @property
@@ -83,7 +83,7 @@ class Stack:
         ours = [pod for pod in pods if link in self._state.links_of(pod) and pod.phase != "Succeeded"]
 
         def rank(pod: Pod) -> tuple[bool, bool, bool, float]:
-            """Of a rollout's two pods the newer counts, and of an operator's replicas one that works."""
+            """Ranks pods so that the newer pod of a rollout counts, and of an operator's replicas a ready one."""
             return not pod.deleted, not pod.finished, link.anywhere and pod.ready, pod.created
 
         newest = {pod.workload: pod for pod in sorted(ours, key=rank)}
@@ -137,7 +137,7 @@ class Stack:
         return not is_steady(pod, self._now)
 
     def _deadline(self, link: StackLink, symptom: Symptom, ready_since: float) -> float:
-        """Until when the pod is only starting."""
+        """Returns the time until which an unready pod of the stack counts as starting, and not as broken."""
         facts, pod, container = self._subject, symptom.pod, symptom.container
         if pod.deleted:
             return pod.deleted + link.patience
@@ -161,11 +161,12 @@ class Stack:
         return max(*waits, began + (probe or link.patience), pod.ready_changed + POD_GRACE)
 
     def _since_boot(self, ended: Exit | None) -> bool:
-        """A shutdown of the node ends every container, some of them with an error."""
+        """Whether the container ended after the node became Ready. A shutdown ends containers too, some with an error.
+        """
         return ended is not None and ended.at > self._subject.node.ready_changed
 
     def _absent(self, link: StackLink) -> DaemonSet | None:
-        """The DaemonSet that should have a pod here."""
+        """Returns the part's DaemonSet if it should have had a pod on this node for some time, and has none."""
         facts, node, sources = self._subject, self._subject.node, self._state.sources
         if facts.allocatable or link.anywhere or link.containers:
             return None

@@ -13,7 +13,9 @@ from console.profiles import like
 
 
 def physical_id(device: str) -> str:
-    """Time-slicing offers one GPU as several, "GPU-…::0" and so on."""
+    """Returns a device's id without its replica number. Time-slicing offers one GPU as "GPU-…::0", "GPU-…::1" and so
+    on.
+    """
     return device.partition("::")[0]
 
 
@@ -28,7 +30,9 @@ def _replicas_in(view: HostView, resource: str) -> Counter[str]:
 
 
 def sound_in(view: HostView, resource: str) -> set[str]:
-    """The plugin marks only one replica of a GPU that fails, so a GPU is sound only if it has them all."""
+    """Returns the GPUs of which the checkpoint lists every replica as healthy. A plugin marks only one replica of a bad
+    GPU.
+    """
     replicas = _replicas_in(view, resource)
     return {device for device, number in replicas.items() if number == max(replicas.values())}
 
@@ -40,7 +44,9 @@ def exporter_of(facts: ResourceFacts) -> Pod | None:
 
 
 def is_same(reading: Reading, fault: HardwareFault) -> bool:
-    """By the surest id that both have. Addresses differ in the width of their domain, and in their function."""
+    """Whether a reading and a fault are about the same device, by the surest id that both have: UUID, PCI slot or
+    index.
+    """
     for ours, theirs in (
         (reading.uuid, fault.uuid),
         (_slot(reading.pci), _slot(fault.pci)),
@@ -95,7 +101,7 @@ def physical_devices_of(facts: ResourceFacts, faults: Sequence[HardwareFault]) -
 def _with_unnamed_losses(
     facts: ResourceFacts, devices: tuple[PhysicalDevice, ...], sound: set[str]
 ) -> tuple[PhysicalDevice, ...]:
-    """Where the kubelet counts more unhealthy devices than any source names, the table must not look well."""
+    """Adds or doubts devices where the kubelet counts more unhealthy devices than any source identifies."""
     named = sum(each.health in ("faulty", "unhealthy") for each in devices)
     unnamed = (facts.capacity or 0) - (facts.allocatable or 0) - named
     if replicas := _healthy_replicas(facts):
@@ -117,7 +123,8 @@ def _healthy_replicas(facts: ResourceFacts) -> Counter[str]:
 def _as_the_kubelet_has_them(
     facts: ResourceFacts, exported: Sequence[Reading]
 ) -> tuple[dict[str, list[str]], set[str], set[str]]:
-    """The holders of each device, the devices that are unhealthy, and those that are known not to be."""
+    """Returns the holders of each device, the ids of the unhealthy devices, and the ids of those known to be healthy.
+    """
     view = facts.node_facts.probe.view if facts.node_facts.probe else None
     holders, unhealthy = defaultdict[str, list[str]](list), set[str]()
     sound = sound_in(view, facts.resource) if view else set()

@@ -16,7 +16,7 @@ from console.profiles import HealthSign, KnownFault, Profiles, like
 GRAVITY: tuple[Repair, ...] = get_args(Repair)
 EVENT_LIFE = 3600
 PLUGINS_LOG, EXPORTER = "The plugin's log", "The exporter"
-"""The sources of a fault that are no health agent."""
+"""The names of the two sources of hardware faults that are not health agents."""
 
 _XID = re.compile(
     r'(?i)\bxid(?: \(PCI:[^)]*\))?["=: _]*(\d+)|ErrorCode:(\d+)\b|EventData:(\d+)|"(\d+)":true|NvidiaXID(\d+)'
@@ -28,7 +28,7 @@ _IN_THE_LOG = re.compile(r"XidCriticalError: Xid=|Skipping event .*EventData:[1-
 
 
 def hardware_faults(facts: ResourceFacts) -> list[HardwareFault]:
-    """The gravest first."""
+    """Returns the faults that agents, the plugin's log and the exporter report for the resource, the gravest first."""
     found = [*_of_agents(facts), *_of_the_driver(facts), *_of_the_exporter(facts)]
     return sorted(found, key=lambda each: (each.kind != "fault", -GRAVITY.index(each.repair), -each.at))
 
@@ -108,7 +108,7 @@ def _in_events(facts: ResourceFacts, events: list[Event], since: float) -> Itera
 
 
 def _entries(condition: NodeCondition) -> list[str]:
-    """Agents pile up one entry for each fault."""
+    """Splits a condition's message into entries, because agents append an entry for each fault."""
     first, *others = [part.strip() for part in condition.message.split(";") if part.strip()][:8] or [""]
     own = [part for part in others if _XID.search(part) or _INDEX.search(part) or _UUID.search(part)]
     return [f"{condition.type} ({condition.reason}): {first}".removesuffix(": "), *own]
@@ -142,7 +142,7 @@ def _of_the_driver(facts: ResourceFacts) -> Iterator[HardwareFault]:
 
 
 def _of_the_exporter(facts: ResourceFacts) -> Iterator[HardwareFault]:
-    """Never from the Xid gauge, which may be months old."""
+    """Yields the faults in the exporter's alarms and recent Xids. The Xid gauge is ignored, as it may be months old."""
     report = facts.state.get(ExporterReport, facts.node.name)
     for reading in report.readings if report and any(profile.exporter for profile in facts.family) else ():
         assert report
@@ -153,7 +153,7 @@ def _of_the_exporter(facts: ResourceFacts) -> Iterator[HardwareFault]:
 
 
 def _read(family: Profiles, source: str, name: str, text: str, at: float) -> Iterator[HardwareFault]:
-    """One for each Xid in the text, or else one."""
+    """Yields a fault for each Xid in the text, or a single fault if the text has no Xid."""
     index, uuid, pci = (pattern.search(text) for pattern in (_INDEX, _UUID, _PCI))
     xids = dict.fromkeys(
         int(number) for match in _XID.finditer(text) for number in match.groups() if number and len(number) < 4

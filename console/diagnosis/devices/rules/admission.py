@@ -18,7 +18,7 @@ class _Refusal(NamedTuple):
     text: str
     advice: str
     at_fault: str = ""
-    """"node", "job" or "cluster", where the error alone says so."""
+    """Who is at fault ("node", "job" or "cluster"), or "" if the error alone does not say."""
 
 
 _NO_PLUGIN = "Fix the plugin first, or cordon the node so that no more pods are sent here."
@@ -98,7 +98,9 @@ def admission_failures(facts: ResourceFacts) -> Finding | None:
 
 
 def _by_kubelet_restart(pod: Pod, started: float) -> bool:
-    """A starting kubelet admits every pod again, sometimes before the plugin is back."""
+    """Whether the pod was refused by a starting kubelet, which admits every pod again, sometimes before the plugin is
+    back.
+    """
     was_there = pod.created < started and (bool(pod.containers) or pod.failed_at >= started)
     return was_there and pod.failed_at < started + READMISSION
 

@@ -30,11 +30,11 @@ REPUBLISH_GRACE = 44
 """A restarting kubelet deletes the node's slices, and a driver publishes them again 30 s later."""
 
 Address = tuple[str, str]
-"""A pool, and a device in it."""
+"""The address of a DRA device: the name of its pool, and its own name."""
 
 
 def dra_drivers(node_facts: NodeFacts) -> list["DriverFacts"]:
-    """Those that the node has, had or should have."""
+    """Returns the facts of each DRA driver that the node has, had or should have."""
     has_plugins = any(plugin.dra for plugin in (*node_facts.plugin_pods, *node_facts.absent))
     if not (has_plugins or node_facts.state.sources.covers("resourceslices")):
         return []
@@ -69,7 +69,9 @@ def _plugins_due(node_facts: NodeFacts) -> list[Plugin]:
 def _unpublished(
     node_facts: NodeFacts, plugin: Plugin, served_by: dict[str, tuple[Plugin, ...]], lacking: list[str]
 ) -> list[str]:
-    """The plugin's drivers that need a row and have no slice. It publishes the `lacking` ones on other nodes."""
+    """Returns the plugin's drivers that need a row although they have no slice here. `lacking` have slices on other
+    nodes.
+    """
     main = [name for name in dra_drivers_of(node_facts.profiles, plugin.name) if name not in served_by]
     if any(plugin in candidates for candidates in served_by.values()):
         # One of its drivers may have nothing to do here, so it takes a kubelet restart or a crash to be suspect.
@@ -124,7 +126,7 @@ class DriverFacts(ResourceFacts):
         return device if known else replace(device, capacity=None, allocatable=None)
 
     def _units(self, addresses: Iterable[Address]) -> set[Address]:
-        """The physical devices that they are, or are partitions of."""
+        """Returns the physical devices behind these addresses. The partitions of a device count as that device."""
         return {
             (pool, self.published[pool, name][1].unit if (pool, name) in self.published else name)
             for pool, name in addresses
@@ -168,7 +170,7 @@ class DriverFacts(ResourceFacts):
 
     @property
     def _reasons(self) -> list[Evidence]:
-        """Why the driver should have devices here."""
+        """The reasons to expect devices from this DRA driver on this node."""
         reasons = plausible(self)
         if self.claimed:
             reasons.append(Evidence("resourceclaims", 0, f"Claims hold {count(len(self.claimed), 'device')} here."))
@@ -239,7 +241,7 @@ class DriverFacts(ResourceFacts):
         return "The node has just joined." if is_new and not self.outlived_kubelet else ""
 
     def _lack(self) -> str:
-        """What its slices leave out, in a sentence."""
+        """Says in a sentence what the driver's ResourceSlices lack, or returns "" if they are complete."""
         if not self.slices:
             if self.outlived_kubelet:
                 return "The kubelet deleted the ResourceSlices as it restarted, and the driver has not published again."

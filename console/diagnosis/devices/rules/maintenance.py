@@ -19,7 +19,7 @@ from console.text.phrases import duration, listing, timestamp
 
 class WorkUnderWay:
     def __init__(self, facts: ResourceFacts, stack: Stack, marks: list[Mark]) -> None:
-        """`marks` are all of one actor, and the first decides."""
+        """`marks` all belong to one actor, and the first mark decides which work is under way."""
         self._subject, self._stack, self._marks = facts, stack, marks
         self.work = marks[0].work
 
@@ -29,7 +29,7 @@ class WorkUnderWay:
 
     @cached_property
     def _worker_lines(self) -> tuple[float, tuple[str, ...]]:
-        """When its log was read, and the lines since this work began."""
+        """When the worker pod's log was read, and the log's lines since this work began."""
         log = log_of(self._subject.state, self.worker) if self.worker else None
         if log is None:
             return 0, ()
@@ -39,7 +39,7 @@ class WorkUnderWay:
 
     @cached_property
     def since(self) -> float:
-        """The latest sign of progress, by the cluster's own times. 0 if there is none."""
+        """The time of the work's latest sign of progress, by the cluster's own times, or 0 if there is no sign."""
         facts, work, node = self._subject, self.work, self._subject.node
         events = facts.state.events_about[f"Node {node.name}"]
         seen = facts.state.marked.get(node.name, {})
@@ -155,7 +155,7 @@ class WorkUnderWay:
         )
 
     def _error(self) -> tuple[Quote | None, str]:
-        """And the object that has it."""
+        """Returns the error that stopped the work, and the object that reported the error."""
         facts, (read_at, lines) = self._subject, self._worker_lines
         if self.worker:
             errors = [line for line in lines if is_error(line)]
@@ -177,7 +177,9 @@ class WorkUnderWay:
 
 
 def work_under_way(facts: ResourceFacts, stack: Stack) -> WorkUnderWay | None:
-    """A vendor's work concerns only its own devices, unless it has the whole node down."""
+    """Returns the work that affects this resource. A vendor's work affects other vendors' devices only if the node is
+    down.
+    """
     node_down = facts.node.ready is False
     marks = [
         mark

@@ -115,7 +115,7 @@ def _without_a_pod(facts: ResourceFacts, reasons: list[Evidence], *, is_expected
 
 
 def slow_to_start(facts: ResourceFacts) -> tuple[Pod, ...]:
-    """The plugin's pod, if its Events may already say that it never will."""
+    """Returns the plugin's pod if it is so slow to start that its Events should be read."""
     pod, symptom = facts.pod, facts.symptom
     if not (pod and symptom and symptom.kind == "start"):
         return ()
@@ -166,7 +166,7 @@ def _replaced_by_sibling(facts: ResourceFacts) -> Verdict | None:
 
 
 def _turned_off(facts: ResourceFacts) -> str:
-    """By a person. An operator's pause is meant to end, and is judged as its work."""
+    """Returns the label with which a person has turned the plugin off, or "". An operator's pause does not count."""
     labels = facts.node.labels
     selectors = [text for profile in facts.family for text in profile.paused_labels]
     # The label turns off the operator's plugin, often to make room for another.
@@ -194,7 +194,7 @@ def _left_to_dra(facts: ResourceFacts) -> str:
 
 
 def _renamed(facts: ResourceFacts) -> str:
-    """Pods from before a rename go on holding the old name."""
+    """Says that the plugin now offers the same devices under another resource name, or returns "" if it does not."""
     resource, live, names = facts.resource, facts.live_siblings, facts.configured_names
     if not (facts.started and live):
         return ""
@@ -224,7 +224,7 @@ def _retired(facts: ResourceFacts, why: str) -> Verdict:
 
 
 def _joining(facts: ResourceFacts) -> str:
-    """Only a resource that has never had devices here can be waiting for the node's first set-up."""
+    """Says that the node has just joined, if the resource has never had devices here and is still within its time."""
     born = facts.node.created
     # A node that is made again under its old name inherits the old one's pods, until they are collected.
     used = facts.drop or any(pod.created >= born for pod in facts.holders)

@@ -13,7 +13,7 @@ from console.profiles import like
 from console.text.phrases import listing
 
 MANY_CRASHES = 6
-"""Their back-offs add up to five minutes."""
+"""After this many crashes, a container's back-offs add up to five minutes."""
 TOO_SHORT_TO_SERVE = 10
 
 
@@ -40,7 +40,9 @@ def plugin_down(facts: ResourceFacts, reasons: list[Evidence]) -> Verdict:
 
 
 def redundant(facts: ResourceFacts) -> Verdict | None:
-    """The kubelet withdraws the devices of a plugin that has died. If they stay, something else serves them."""
+    """Returns a harmless verdict if the plugin keeps crashing while its devices stay, so that something else serves
+    them.
+    """
     container = facts.symptom.container if facts.symptom else None
     if container is None or container.restarts < MANY_CRASHES or (ended := container.last_exit) is None:
         return None
@@ -59,7 +61,7 @@ def redundant(facts: ResourceFacts) -> Verdict | None:
 
 
 def why_absent(facts: ResourceFacts, daemonset: DaemonSet) -> tuple[Account, str]:
-    """What keeps a DaemonSet's pod off the node, and the advice for that."""
+    """Returns why a DaemonSet has no pod on the node, and the advice for that."""
     node, name = facts.node, f"DaemonSet {daemonset.key}"
     if daemonset.deleted:
         return Account(f"{name} is being deleted."), "Install the DaemonSet again."
@@ -117,7 +119,7 @@ def plugin_missing(facts: ResourceFacts, reasons: list[Evidence]) -> Verdict:
 
 
 def plugin_unseen(facts: ResourceFacts, reasons: list[Evidence]) -> Verdict:
-    """There are no devices, and we cannot say which pod should serve them."""
+    """Returns the verdict for a resource with no devices, whose plugin's pod cannot be seen or identified."""
     pods = [pod.name for pod in facts.candidate_pods]
     if pods:
         why = f"The plugin could be any of {listing(pods)}."

@@ -23,7 +23,7 @@ _NO_RESTART = "A plugin restart cannot help."
 
 
 def link_down(facts: ResourceFacts, fault: Fault, above: Verdict) -> Verdict:
-    """`above` is what the plugin's own rules made of it."""
+    """Returns the verdict that blames a broken part of the stack. `above` is the verdict of the plugin's own rules."""
     link, symptom = fault.link, fault.symptom
     verdict = _blaming_stack(facts, above, f"{fault.profile.name}/{link.name}")
     if symptom is None:
@@ -49,7 +49,7 @@ def link_down(facts: ResourceFacts, fault: Fault, above: Verdict) -> Verdict:
 
 
 def sync_failed(facts: ResourceFacts, stack: Stack, above: Verdict) -> Verdict | None:
-    """The SR-IOV operator says itself that it could not make the VFs."""
+    """Returns a verdict if the SR-IOV operator reports that it could not create the node's VFs."""
     sriov = facts.node_facts.sriov
     ours = sriov is not None and (facts.profile.serves_vfs or facts.resource.rpartition("/")[2] in sriov.pools)
     if not (sriov and ours and sriov.sync != "Succeeded" and (sriov.error or sriov.sync == "Failed")):
@@ -75,7 +75,7 @@ def sync_failed(facts: ResourceFacts, stack: Stack, above: Verdict) -> Verdict |
 
 
 def _daemons_error(facts: ResourceFacts, daemons: list[Pod]) -> str:
-    """Its status often has only a wrapper of the error."""
+    """Returns the error in the SR-IOV config daemon's log, which often says more than the node state's status."""
     log = log_of(facts.state, daemons[0]) if daemons else None
     errors = [line for line in log.current if is_error(line)] if log else []
     return next((line for _, line in signed_lines(errors, facts.family)), explanation(errors))

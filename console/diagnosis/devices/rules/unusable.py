@@ -13,7 +13,7 @@ NO_BLAMES: Blames = MappingProxyType({})
 
 
 def unless_pods_fail(row: Device, finding: Finding | None) -> Device:
-    """A row that is already not healthy has the better lead."""
+    """Turns a healthy row into a fault if a finding blames the node for pods that cannot start. Other rows stay."""
     if finding is None or finding.action != "cordon" or row.status != "healthy":
         return row
     return replace(

@@ -62,7 +62,8 @@ def _during(facts: ResourceFacts, stack: Stack, work: WorkUnderWay, verdict: Ver
 
 
 def _is_explained_by(work: WorkUnderWay, facts: ResourceFacts, verdict: Verdict) -> bool:
-    """Work that has not begun has stopped no plugin, and no work makes a GPU fall off the bus."""
+    """Whether the work accounts for the verdict. Queued work stops no plugin, and no work makes a GPU fall off the bus.
+    """
     fails_before_the_work = work.work.queued and verdict.code in _OF_THE_PLUGIN
     if verdict.status == "healthy" or fails_before_the_work or _has_lost_a_device(facts):
         return False
@@ -108,7 +109,7 @@ def _has_lost_a_device(facts: ResourceFacts) -> bool:
 
 
 def _explained(facts: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdict:
-    """The next step follows from what a running plugin has logged, and not from the finding's code."""
+    """Returns the verdict with the cause and the next step that the running plugin's log gives."""
     pod, at = facts.pod, facts.log.at if facts.log else 0
     assert pod
     if not facts.signs:

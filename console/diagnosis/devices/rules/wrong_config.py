@@ -41,7 +41,7 @@ def stale_config(facts: ResourceFacts) -> Verdict | None:
 
 
 def sidecar_down(facts: ResourceFacts) -> Verdict | None:
-    """The sidecar hands the plugin the configuration that the node's label chooses. Without it, the default stays."""
+    """Returns a verdict if the sidecar that applies the node's chosen configuration to the plugin keeps crashing."""
     pod, profile = facts.pod, facts.own_profile
     if pod is None or (chosen := facts.node.labels.get(profile.config_label)) is None:
         return None

@@ -82,7 +82,8 @@ def unhealthy(facts: ResourceFacts, *, sure: bool = True) -> Verdict | None:
 
 
 def _holders_of_bad_devices(facts: ResourceFacts) -> tuple[str, list[Evidence], tuple[str, ...]]:
-    """What to say of them, the evidence for that, and their keys."""
+    """Returns a sentence about the pods that hold unhealthy devices, the evidence for it, and the keys of those pods.
+    """
     probe, holders = facts.node_facts.probe, facts.holders
     if probe and probe.view and probe.view.healthy is not None:
         source, at, held = "probe", probe.at, _bad_by_checkpoint(facts, probe.view)
@@ -155,7 +156,7 @@ def shrunk(facts: ResourceFacts) -> Verdict | None:
 
 
 def _is_configured(facts: ResourceFacts) -> bool:
-    """The smaller number is what the operator or a new configuration asks for."""
+    """Whether the lower capacity is intended, because the operator or a new configuration asks for it."""
     number = configured(facts)
     if number and number.evidence.source == "sriovnetworknodestates":
         return number.devices == facts.capacity
@@ -221,7 +222,9 @@ def _short_of(facts: ResourceFacts, number: Expectation) -> Verdict:
 
 
 def _vfs_gone(facts: ResourceFacts) -> Verdict | None:
-    """The SR-IOV plugin never checks again, so it goes on offering VFs that were removed."""
+    """Returns a verdict if the probe finds no VFs on the host. The SR-IOV plugin goes on offering VFs that were
+    removed.
+    """
     probe = facts.node_facts.probe
     if not (probe and probe.view and facts.own_profile.serves_vfs):
         return None

@@ -38,7 +38,7 @@ def judge_zero_allocatable(facts: ResourceFacts, reasons: list[Evidence]) -> Ver
 
 
 def _left_out_as_empty(facts: ResourceFacts) -> bool:
-    """The plugin works, and did not register this resource because it found none of its devices."""
+    """Whether the plugin works, and did not register this resource only because it found none of the devices."""
     profile = facts.own_profile
     if facts.outlived_kubelet:
         return False
@@ -48,7 +48,8 @@ def _left_out_as_empty(facts: ResourceFacts) -> bool:
 
 
 def _surely_stale(facts: ResourceFacts) -> Verdict | None:
-    """A doubt about its configuration must not take the place of an alarm."""
+    """Returns the verdict for an outdated configuration only if that is an alarm, so that a doubt hides no other alarm.
+    """
     verdict = stale_config(facts)
     return verdict if verdict and verdict.alarming else None
 
@@ -69,7 +70,7 @@ def _all_unhealthy(facts: ResourceFacts, *, sure: bool) -> Verdict:
 
 
 def _only_on_other_machines(facts: ResourceFacts) -> bool:
-    """As where virtual machines run on a pool of metal, and the other workers have no nested virtualization."""
+    """Whether the resource works only on other instance types, as KVM does where only some pools are bare metal."""
     working = facts.state.census.working_on(facts.resource)
     own = instance_type_of(facts.node)
     return bool(own and working) and own not in working
@@ -107,7 +108,7 @@ def _not_registered(facts: ResourceFacts, link: Connection, reasons: list[Eviden
 
 
 def _instead_of_restart(facts: ResourceFacts) -> str:
-    """The advice, where a restart would not help."""
+    """Returns the advice for an unregistered plugin that a restart would not help, or "" if a restart is the step."""
     if _wrong_directory(facts):
         why = "The kubelet listens there, even with another --root-dir."
         return f"Set the DaemonSet's hostPath to {KUBELET_SOCKETS}. {why}"
@@ -120,7 +121,8 @@ def _instead_of_restart(facts: ResourceFacts) -> str:
 
 
 def _wrong_directory(facts: ResourceFacts) -> str:
-    """Another path can be a link to the right one, so it is suspect only for a plugin that has never registered."""
+    """Returns a sentence if a plugin that has never registered mounts an unusual device-plugins directory, or else "".
+    """
     paths = [path for path in facts.plugin.access.paths if path.endswith("/device-plugins")] if facts.plugin else []
     is_suspect = paths and KUBELET_SOCKETS not in paths and facts.capacity is None
     return f" The pod mounts {paths[0]}." if is_suspect else ""
