@@ -45,22 +45,24 @@ class Reader(Protocol):
     async def get(
         self, path: str, params: Params | None = None, *, accept: str = JSON, timeout: float | None = None
     ) -> bytes:
-        """The whole body. Without `timeout`, the deadline is `--request-timeout`."""
+        """Sends a GET and returns the whole body. Without `timeout`, the deadline is `--request-timeout`."""
 
     async def tail(self, path: str, size: int) -> bytes:
-        """The last `size` bytes of a file."""
+        """Returns the last `size` bytes of a file that the server serves."""
 
     def stream(
         self, path: str, params: Params | None = None, *, accept: str = JSON, idle: float | None = None
     ) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
-        """Whole lines without their ends, as they arrive. Entering succeeds once the server has accepted."""
+        """Opens a stream, and gives its lines without their ends as they arrive. Entering waits until the server
+        accepts.
+        """
 
     async def review(self, path: str, body: Body) -> bytes:
         """Posts a self-subject review, which the server answers without storing anything."""
 
 
 class Writer(Protocol):
-    """Requests that change the cluster. One is sent again only if the server turned it away with Retry-After."""
+    """Requests that change the cluster. A request is sent again only if the server turned it away with Retry-After."""
 
     async def create(self, path: str, body: Body) -> bytes: ...
 

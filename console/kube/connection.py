@@ -24,13 +24,14 @@ class Connection(msgspec.Struct, frozen=True):
     version: str
     """The server's gitVersion, or "" if it would not say."""
     watches: Reader
-    """For streams and lists."""
+    """The reader for watches and lists."""
     requests: Reader
-    """For actions and one-off reads. It has connections of its own, and so never waits behind a watch."""
+    """The reader for actions and one-off reads. This reader has connections of its own, and never waits behind a watch.
+    """
     request_pool: "Pool"
-    """What `requests` runs on. Only `writes` may use it."""
+    """The connection pool behind `requests`. Only the module `writes` may use the pool directly."""
     server_ahead: float = 0
-    """By how much its clock is ahead of this machine's, or 0 if they agree."""
+    """By how many seconds the server's clock is ahead of this machine's, or 0 if the two agree."""
 
 
 class _Version(msgspec.Struct, frozen=True, rename="camel"):
@@ -39,7 +40,9 @@ class _Version(msgspec.Struct, frozen=True, rename="camel"):
 
 @asynccontextmanager
 async def connect(target: Target, *, interactive: bool = True) -> AsyncIterator[Connection]:
-    """With `interactive`, a login plugin may use the terminal while this is entered, and never afterwards."""
+    """Connects to the cluster. With `interactive`, a login plugin may use the terminal while connecting, but never
+    later.
+    """
     # In a thread, so that a screen that is already up keeps responding.
     await asyncio.to_thread(importlib.import_module, "console.kube.reads")
     from console.kube.pool import Pool
@@ -66,7 +69,8 @@ async def connect(target: Target, *, interactive: bool = True) -> AsyncIterator[
 
 
 async def _version(reader: Reader, timeout: float) -> str:
-    """Any answer but a 401 will do: a control plane that is sick is the very reason to open the console."""
+    """Returns the server's version, or "". Only a 401 is an error, since a sick control plane is a reason to connect.
+    """
     try:
         return msgspec.json.decode(await reader.get("/version", timeout=timeout), type=_Version).git_version
     except (msgspec.DecodeError, UnicodeDecodeError):

@@ -35,7 +35,7 @@ def network_errors() -> Iterator[None]:
 
 @asynccontextmanager
 async def deadline(seconds: float) -> AsyncIterator[None]:
-    """Zero means no limit."""
+    """Limits a block to some seconds, or not at all for 0, and turns network errors into the console's own."""
     try:
         async with asyncio.timeout(seconds or None):
             with network_errors():
@@ -63,7 +63,7 @@ async def refusal(response: aiohttp.ClientResponse, credential: Credential) -> R
 
 
 def _excerpt(response: aiohttp.ClientResponse, text: str) -> str:
-    """For answers that are not a Status: an overloaded server's plain text, or a load balancer's HTML."""
+    """Returns the gist of an error answer that is no Status, such as a load balancer's HTML page."""
     if response.content_type == "text/html":
         text = re.sub(r"<[^<>]*>", " ", text)
     text = " ".join(text.split()) or response.reason or ""

@@ -7,9 +7,8 @@ _PACKAGES = ("kubernetes_asyncio", "kubernetes_asyncio.client", "kubernetes_asyn
 
 
 def skip_generated_code() -> None:
-    """These packages import 800 generated modules that we never use, which takes a third of the time to start.
-
-    They are left empty for the whole process, so only the command may call this, and never a library's user.
+    """Keeps the Kubernetes client from importing its 800 generated modules, which would take a third of the start-up
+    time.
     """
     for name in _PACKAGES:
         if name not in sys.modules and (spec := find_spec(name)):

@@ -32,9 +32,7 @@ _log = logging.getLogger(__name__)
 
 
 class Pool:
-    """Sends a request again only when the server has turned it away and asked for that.
-
-    A deadline starts when the credential is at hand.
+    """HTTP connections to the API server. A request is sent again only if the server turned it away and asked for that.
     """
 
     def __init__(self, target: Target, login: Login) -> None:
@@ -45,7 +43,7 @@ class Pool:
         self._clients: dict[KeyPair | None, ApiClient] = {}
         self._closed = False
         self.server_ahead: float | None = None
-        """By how much its clock is ahead of ours, to within a second, once it has answered."""
+        """By how many seconds the server's clock is ahead of this machine's, or None before the first answer."""
 
     async def fetch(
         self,
@@ -69,7 +67,7 @@ class Pool:
         return await _patiently(once, limit)
 
     async def open(self, path: str, headers: Mapping[str, str], params: Params | None) -> aiohttp.ClientResponse:
-        """A GET whose body is the caller's to read and to close."""
+        """Sends a GET and returns the open response, which the caller must read and close."""
 
         async def once() -> aiohttp.ClientResponse:
             async with self._attempt(self.timeout) as (client, signature):
@@ -78,7 +76,7 @@ class Pool:
         return await _patiently(once, self.timeout)
 
     async def frames(self, path: str, params: Sequence[tuple[str, str]], protocol: str) -> list[bytes]:
-        """All that the server sends over a websocket before closing it."""
+        """Opens a websocket, and returns all the frames that the server sends before closing it."""
 
         async def once() -> list[bytes]:
             # The library's own websocket client would ignore the proxy, the TLS name and the deadline.
@@ -99,7 +97,7 @@ class Pool:
 
     @asynccontextmanager
     async def _attempt(self, timeout: float) -> AsyncIterator[tuple[ApiClient, dict[str, str]]]:
-        """The client and the headers that carry the current credential, under a deadline."""
+        """Gives the client and the headers that carry the current credential, for one request under a deadline."""
         if self._closed:
             raise Unreachable("the connection has been closed")
         credential = await self._login.current()
@@ -161,7 +159,7 @@ class Pool:
 
 
 async def _patiently(request: Callable[[], Awaitable[T]], timeout: float) -> T:
-    """As client-go does. The pauses take at most half of the timeout."""
+    """Repeats a request after each Retry-After, as client-go does. The pauses take at most half of the timeout."""
     patience = (timeout or 60) / 2
     for _ in range(MOST_RETRIES):
         try:

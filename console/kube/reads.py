@@ -55,7 +55,7 @@ class PoolReader:
 
 
 async def _renewing(request: Callable[[], Awaitable[T]]) -> T:
-    """After a 401 the pool renews its credential, so one more try is worth making."""
+    """Sends a request, and sends it once more after a 401, by which time the pool has renewed its credential."""
     try:
         return await request()
     except Refused as error:

@@ -37,7 +37,7 @@ class CopyDialog(Dialog[str]):
 
     def __init__(self, screen_context: ScreenContext, finding: Finding) -> None:
         super().__init__()
-        self._desk, session = screen_context, screen_context.session
+        self._screen_context, session = screen_context, screen_context.session
         self._choices = [Choice("The finding, as text that does nothing in a shell", plain(finding, session.now()))]
         if finding.hardware:
             self._choices.append(Choice("A ticket for the vendor", ticket(session, finding)))
@@ -68,7 +68,7 @@ class CopyDialog(Dialog[str]):
 
     def on_option_list_option_highlighted(self, chosen: OptionList.OptionHighlighted) -> None:
         lines = self._choices[chosen.option_index].text.splitlines()
-        self._text.update(Group("", *(self._desk.text(Cell(line, "accent")) for line in lines)))
+        self._text.update(Group("", *(self._screen_context.text(Cell(line, "accent")) for line in lines)))
         self._scroll.scroll_home(animate=False)
 
     def key_enter(self) -> None:

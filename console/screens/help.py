@@ -38,7 +38,7 @@ class HelpDialog(Dialog[None]):
 
     def __init__(self, screen: ConsoleScreen) -> None:
         super().__init__()
-        self._desk, self._guide, self._tab = screen.screen_context, screen.GUIDE, screen.TAB
+        self._screen_context, self._guide, self._tab = screen.screen_context, screen.GUIDE, screen.TAB
         self._keys = [(screen.app.get_key_display(each), each.description) for each in described_bindings(screen)]
 
     def _section(self, title: str, rows: Iterable[tuple[Cell, str]]) -> list[RenderableType]:
@@ -46,8 +46,8 @@ class HelpDialog(Dialog[None]):
         grid.add_column(width=12)
         grid.add_column()
         for name, meaning in rows:
-            grid.add_row(self._desk.text(name), self._desk.text(meaning))
-        return [self._desk.text(title, bold=True), grid, ""] if grid.row_count else []
+            grid.add_row(self._screen_context.text(name), self._screen_context.text(meaning))
+        return [self._screen_context.text(title, bold=True), grid, ""] if grid.row_count else []
 
     def on_resize(self) -> None:
         for scroll in self.query(Scroll):  # it may have closed already

@@ -43,7 +43,7 @@ class PlanDialog(Decision[Plan | None]):
     def __init__(self, screen_context: ScreenContext, request: Request, changed: Plan | None = None) -> None:
         """`changed` is a new plan that differs from the plan that the user agreed to, and needs a yes of its own."""
         super().__init__()
-        self._desk, self._request, self._changed = screen_context, request, changed
+        self._screen_context, self._request, self._changed = screen_context, request, changed
         self.plan: Plan | None = None
         self._text = Static(markup=False)
         self._scroll = VerticalScroll(self._text, can_focus=False)
@@ -57,7 +57,7 @@ class PlanDialog(Decision[Plan | None]):
     def compose(self) -> ComposeResult:
         request = self._request
         has_switches = ACTIONS[request.verb].evicts and not self._changed
-        with frame(f"{request.heading} {listing(request.pods or request.nodes, 2)} in {self._desk.session.context}"):
+        with frame(f"{request.heading} {listing(request.pods or request.nodes, 2)} in {self._screen_context.session.context}"):
             yield self._scroll
             with Horizontal(classes="buttons"):
                 yield Button("Cancel", id="cancel", compact=True)
@@ -78,7 +78,7 @@ class PlanDialog(Decision[Plan | None]):
         self.plan, self._confirm.disabled, self._typed.display = None, True, False
         self.hold("planning")
         self._text.update(
-            self._desk.text(
+            self._screen_context.text(
                 Cell(
                     "Reading the cluster afresh. For a restart, this waits to see the control plane renew its Leases…",
                     "muted",
@@ -88,15 +88,15 @@ class PlanDialog(Decision[Plan | None]):
         self.run_worker(self._make_plan(), exclusive=True)
 
     async def _make_plan(self) -> None:
-        assert self._desk.live
+        assert self._screen_context.live
         try:
-            self._show(await self._desk.live.planner.plan(self._request))
+            self._show(await self._screen_context.live.planner.plan(self._request))
         except ConsoleError as error:
-            self._text.update(self._desk.text(Cell(f"No plan can be made: {error}", "failed")))
+            self._text.update(self._screen_context.text(Cell(f"No plan can be made: {error}", "failed")))
             self.get_ready()
 
     def _show(self, plan: Plan) -> None:
-        text = self._desk.text
+        text = self._screen_context.text
         parts: list[RenderableType] = [text(Cell(f"Context {plan.context}, as {plan.actor}", "muted"))]
         if self._changed:
             parts.insert(0, text(Cell("The plan has changed since you agreed to it.", "degraded"), bold=True))

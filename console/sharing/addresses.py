@@ -1,4 +1,4 @@
-"""What can be told by its form alone: IP addresses, MACs, GUIDs and UUIDs."""
+"""Finding and replacing the identifiers that their form alone gives away: IP addresses, MACs, GUIDs and UUIDs."""
 
 import re
 from ipaddress import IPv4Address, IPv6Address, ip_address
@@ -31,12 +31,12 @@ def find_addresses(text: str) -> list[re.Match[str]]:
 
 
 def around_addresses(text: str) -> list[str]:
-    """The pieces before, between and after them."""
+    """Returns the pieces of the text before, between and after its addresses."""
     return _ADDRESS.split(text)[:: _ADDRESS.groups + 1]
 
 
 class AddressAliases:
-    """They depend only on the order in which the addresses come."""
+    """Gives each address an alias of the same form. An alias depends only on the order in which the addresses come."""
 
     def __init__(self) -> None:
         self._aliases: dict[str, str] = {}

@@ -8,24 +8,28 @@ from random import Random
 from string import ascii_lowercase, digits
 
 Form = tuple[str, ...]
-"""The characters that each place may have."""
+"""The form of an alias: for each position, the characters that may stand there."""
 
 _ORDERED = 4
-"""This many characters of an alias decide its place."""
+"""The first this many characters of an alias decide where the alias sorts."""
 _CONSONANTS, _VOWELS = "bdfghjklmnprstvz", "aeiou"
 _GENERATED = "bcdfghjklmnpqrstvwxz"
-"""With the digits from 2, these make the endings of pods' names."""
+"""The letters that Kubernetes uses, with the digits from 2, for the random endings of pods' names."""
 
 
 def numbered(prefix: str, names: Collection[str], taken: Container[str]) -> dict[str, str]:
-    """In the names' own order, so that lists are sorted as they were."""
+    """Gives each name an alias of the prefix and a number. The numbers follow the names' order, so sorted lists stay
+    sorted.
+    """
     width = max(3, len(str(2 * len(names))))
     free = (alias for number in count(1) if (alias := f"{prefix}{number:0{width}}") not in taken)
     return dict(zip(sorted(names), free, strict=False))
 
 
 def made_up(words: Iterable[str], taken: Container[str]) -> dict[str, str]:
-    """Each word gets another of its form. Like words keep their order, so that a finding picks the same example."""
+    """Gives each word a made-up word of the same form. Similar words keep their order, so a finding picks the same
+    example.
+    """
     by_start = defaultdict[Form, list[str]](list)
     for word in sorted(words):
         by_start[_form_of(word)[:_ORDERED]].append(word)
@@ -45,7 +49,9 @@ def made_up(words: Iterable[str], taken: Container[str]) -> dict[str, str]:
 
 
 def _form_of(word: str) -> Form:
-    """Rules tell a pod's ending and its template's hash by length and alphabet, and ignore words with a digit."""
+    """Returns the form that a word's alias must keep, because rules recognise pod endings and hashes by length and
+    alphabet.
+    """
     has_digit = re.search(r"\d", word) is not None
     if re.fullmatch(rf"[{_GENERATED}2-9]{{5}}|[{_GENERATED}2-9]{{8,10}}", word):
         return (*(_GENERATED,) * (len(word) - 1), "23456789" if has_digit else _GENERATED)

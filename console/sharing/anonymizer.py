@@ -29,7 +29,8 @@ _QUOTED_REASON = re.compile(r"(was cordoned by .*?|cordoned the node at \S+): .*
 
 class Anonymizer:
     def __init__(self, recording: Recording, profiles: Profiles) -> None:
-        """Learns from the whole recording, because a sentence in a part of it may name a pod that is long gone."""
+        """Learns the names from the whole recording, because a sentence in one part may name a pod that is long gone.
+        """
         self._vocabulary = vocabulary = Vocabulary(profiles)
         names = _names_in(recording, vocabulary)
         vocabulary.public |= _spared_words(names, vocabulary)
@@ -43,16 +44,16 @@ class Anonymizer:
         self._whole = numbered("serial", names.serials, taken) | numbered("node", nodes, taken)
         self._words = made_up(private, taken)
         self._telling = {word for word in private - vocabulary.ordinary if _is_telling(word)}
-        """They are replaced outside any name too."""
+        """The private words that are distinctive enough to be replaced wherever they occur, also outside a name."""
         self._addresses = AddressAliases()
         self._done: dict[tuple[str, bool], str] = {}
         self._walk = Walk(vocabulary, self._visit)
 
         own = names.of_objects | names.owners
         self.kept = sorted(name for name in own if name not in self._whole and private.isdisjoint(words_of(name)))
-        """Names that have only public words and small numbers."""
+        """The names that stay unchanged, because they consist only of public words and small numbers."""
         self.ordinary = sorted(own.intersection(vocabulary.ordinary).difference(self.kept))
-        """Names that are replaced in fields, and stay in sentences."""
+        """The names that are ordinary words too. They are replaced in fields, and stay in sentences."""
 
     def header(self, header: Header) -> Header:
         return replace(self._walk.over(header), anonymized=True)
@@ -111,7 +112,8 @@ class Anonymizer:
         return "".join(parts)
 
     def _names_from(self, parts: list[str], start: int) -> Iterator[tuple[int, str]]:
-        """Each with the place of its last word, shortest first. The cost does not grow with the number of names."""
+        """Yields each known name that begins at `start`, with the position of its last word, the shortest name first.
+        """
         phrase, end = parts[start], start
         while True:
             if phrase in self._names:
@@ -133,7 +135,7 @@ def _names_in(recording: Recording, vocabulary: Vocabulary) -> Names:
 
 
 def _spared_words(names: Names, vocabulary: Vocabulary) -> set[str]:
-    """Those that this recording adds to the public ones."""
+    """Returns the words of this recording that need no alias besides the public words, such as hardware models."""
     owners = {word for name in names.owners | names.of_objects for word in words_of(name)}
     models = {word for word in names.products if re.search(r"\d", word)}
     quoted = {word for name in names.quoted & vocabulary.ordinary for word in words_of(name)}
@@ -141,7 +143,8 @@ def _spared_words(names: Names, vocabulary: Vocabulary) -> set[str]:
 
 
 def _is_a_vendors(node: str, vocabulary: Vocabulary) -> bool:
-    """To replace a node called gpu would change nvidia.com/gpu too. With a number, as in gpu-3, it is its own."""
+    """Whether a node's name is only a vendor's word, such as "gpu", whose replacement would change nvidia.com/gpu too.
+    """
     words = words_of(node)
     is_numbered = len(words) > 1 and any(word[0].isdecimal() or len(word) == 1 for word in words)
     return not is_numbered and vocabulary.public.issuperset(words)
@@ -152,6 +155,6 @@ def _is_telling(word: str) -> bool:
 
 
 def _without_reason(step: ActionStep) -> ActionStep:
-    """A plan has the reason under a heading of its own."""
+    """Returns an action's step without the cordon's reason, which a plan lists under the heading "Reason"."""
     lines = (line for before, line in pairwise(("", *step.lines)) if "Reason" not in (before, line))
     return replace(step, lines=tuple(lines)) if step.stage == "intent" else step

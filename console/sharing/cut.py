@@ -21,7 +21,7 @@ _CUT_HERE = "The recording was cut here. Findings and actions at this moment beg
 
 class Cut:
     def __init__(self, recording: Recording, profiles: Profiles, since: float | None, until: float | None) -> None:
-        """A time beyond an end of the recording stands for that end."""
+        """`since` and `until` bound the stretch. A time beyond an end of the recording stands for that end."""
         self._recording, self._profiles = recording, profiles
         first, last = recording.header.started, recording.ended
         until = None if until is None else dated(until, first, last)
@@ -74,7 +74,9 @@ class Cut:
         yield from (Entry(self.since, part) for part in parts)
 
     def _under_way(self) -> Iterator[Story]:
-        """A report knows a finding only from its opening, and an action only from its intent."""
+        """Yields the openings of the findings and the intents of the actions that are under way when the stretch
+        starts.
+        """
         timeline = self._recording.timeline
         later = [moment for moment in timeline if moment.at >= self.since]
         going_on = {moment.story.id for moment in later if isinstance(moment.story, ActionStep)}

@@ -28,7 +28,7 @@ def export_recording(
     until: float | None = None,
     anonymize: bool = False,
 ) -> list[str]:
-    """Returns what the user should be told."""
+    """Writes the export, and returns the remarks and warnings for the user."""
     with draft_of(out) as draft:
         recording = Recording(source)
         cut = Cut(recording, profiles, since, until)
@@ -55,7 +55,7 @@ def _limits(anonymizer: Anonymizer) -> list[str]:
 
 
 def _findings(recording: Recording, profiles: Profiles, at: float) -> Counter[tuple[str, str, int]]:
-    """Without anything that holds a name."""
+    """Returns the code, the severity and the number of nodes of each finding at a time. None of those holds a name."""
     playhead = Playhead(recording, profiles, near=at)
     deque(chain(playhead.skip_to(at), playhead.conclude()), maxlen=0)
     return Counter((each.code, each.severity, len(each.nodes)) for each in playhead.diagnosis.findings())

@@ -95,11 +95,13 @@ _MEASURED_LABEL = re.compile(
 
 class Walk:
     def __init__(self, vocabulary: Vocabulary, visit: Callable[[str, Role], str]) -> None:
-        """`visit` returns what is to stand in a string's place."""
+        """`visit` is given each string and its role, and returns the string that replaces it."""
         self._vocabulary, self._visit = vocabulary, visit
         self._role_of_label = cache(self._label_role)
         self._latest: dict[tuple[type, str], tuple[Object, Struct]] = {}
-        """Each object before and after the walk, because every keyframe repeats them all."""
+        """The latest copy of each object before and after the walk, cached because every keyframe repeats all the
+        objects.
+        """
 
     def over(self, value: T, role: Role = "text") -> T:
         walked: T = self._any(value, role)

@@ -8,7 +8,7 @@ from console.sharing.fields import Role
 from console.sharing.vocabulary import GLUE, Vocabulary, split, words_of
 
 LONG_NUMBER = 11
-"""A number of this many digits is an account's. A shorter one may be a size or a time."""
+"""A number with this many digits is taken for an account's id. A shorter number may be a size or a time."""
 
 _PART_OF_A_VERSION = re.compile(r"(?:amzn|k3s|rke|[a-z]{0,3})\d\w*|[0-9a-f]{7,}")
 _HOST = r"[a-z0-9][a-z0-9.-]*"
@@ -45,18 +45,18 @@ _DOMAIN = re.compile(
 
 
 def phrase_of(name: str) -> str:
-    """As it is looked up: in lower case, and from its first word to its last."""
+    """Returns a name in the form in which it is looked up: in lower case, and without punctuation at its ends."""
     parts = split(name.lower())
     return "".join(parts[0 if parts[0] else 2 : None if parts[-1] else -2])
 
 
 def beginnings(phrase: str) -> list[str]:
-    """Its first word, its first two, and so on up to all of it."""
+    """Returns the phrase's first word, its first two words, and so on up to the whole phrase."""
     return list(accumulate(split(phrase)))[::2]
 
 
 class Names:
-    """Each set holds phrases."""
+    """The names found in a recording, by what they name. Each set holds the names in the form of `phrase_of`."""
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
@@ -66,25 +66,27 @@ class Names:
         self.serials: set[str] = set()
         self.namespaces: set[str] = set()
         self.quoted: set[str] = set()
-        """They must read the same in a sentence as in a field."""
+        """The names that the diagnosis also reads out of sentences, so that they must get the same alias everywhere."""
         self.owners: set[str] = set()
-        """Of nodes, namespaces, users, clusters and hosts, which are likely to say whose cluster it is."""
+        """The names of nodes, namespaces, users, clusters and hosts, which are likely to say whose cluster this is."""
         self.of_objects: set[str] = set()
         self.coined: set[str] = set()
         """The words of keys and versions that are taken for the site's own."""
         self._holders: set[str] = set()
         self.products: set[str] = set()
-        """Words, and not names to replace."""
+        """The words of hardware and software products, which are not replaced."""
 
     def learn(self, text: str, role: Role) -> str:
-        """Returns the text, as a visitor of a walk must."""
+        """Notes the names in a string, and returns the string unchanged, as a walk's visitor must."""
         if (text, role) not in self._seen:
             self._seen.add((text, role))
             self._take(text, role)
         return text
 
     def holders_without_pods(self) -> set[str]:
-        """These are hosts, such as the control plane's, which need not be among the nodes."""
+        """Returns the lock holders that match no pod. Those are hosts, such as the control plane's, which need not be
+        nodes.
+        """
         return {name for name in self._holders if self.of_objects.isdisjoint(beginnings(name))}
 
     def _take(self, text: str, role: Role) -> None:

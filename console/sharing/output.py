@@ -13,12 +13,12 @@ from console.recording.format import Entry, Header, Keyframe, Snapshot
 from console.recording.frame import packed
 
 TEXT_IN_A_FRAME = 2**20
-"""In bytes, because a number of large entries could pass the reader's limit for one frame."""
+"""The most bytes of text in one frame of an export, which keeps a frame within the reader's limit."""
 
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
-    """A private file beside `path`, which gets that name if the block ends well."""
+    """Gives a private file beside `path` to write to, which is renamed to `path` if the block ends without an error."""
     try:
         if os.path.lexists(path):
             raise FileExistsError
@@ -51,7 +51,7 @@ def write_recording(path: Path, header: Header, entries: Iterable[Entry]) -> Non
 
 
 def _frames(entries: Iterable[Entry]) -> Iterator[bytes]:
-    """The text of each frame. A seek can start only from a keyframe that has a frame to itself."""
+    """Yields the text of each frame. Each keyframe gets a frame of its own, because a seek can start only there."""
     text, in_a_keyframe = bytearray(), False
     for entry in entries:
         if not isinstance(entry.record, Snapshot):

@@ -24,12 +24,12 @@ DISCOVERED = re.compile(
     r"|cpu-hardware_multithreading$|kernel-(?:config|selinux|version)\.|memory-(?:numa$|swap$|nv\.|hugepages\.)"
     r"|network-sriov\.|(?:pci|usb)-[0-9a-f_]+\.|storage-nonrotationaldisk$|system-os_release\.|rdma\.)"
 )
-"""Node feature discovery's own labels. The others in its domain come from a site's rules."""
+"""Matches node feature discovery's own labels. The other labels in its domain come from a site's rules."""
 _PACKAGES_THAT_READ_OR_WRITE_TEXT = ("model", "state", "diagnosis", "planning", "actions")
 
 
 def split(text: str) -> list[str]:
-    """Words at the even places, and what parts them at the odd ones. The first and the last word may be empty."""
+    """Splits a text into words at the even positions and separators at the odd ones. The outer words may be empty."""
     return _BETWEEN_WORDS.split(text)
 
 
@@ -38,7 +38,7 @@ def words_of(text: str) -> list[str]:
 
 
 class Vocabulary:
-    """All in lower case."""
+    """The words that anonymizing keeps, because Kubernetes, a vendor or a rule uses them. All are in lower case."""
 
     def __init__(self, profiles: Profiles) -> None:
         texts = list(_strings_in(profiles))
@@ -60,7 +60,9 @@ class Vocabulary:
         return [word for word in unknown if word not in self.ordinary and word not in self._stock]
 
     def is_vendors_key(self, key: str) -> bool:
-        """Sites put keys of their own under Kubernetes' domains too, so there every word must be a known one."""
+        """Whether a label's key belongs to a vendor or to Kubernetes. Under Kubernetes' domains, every word must be
+        known.
+        """
         domain = ".".join(key.rpartition("/")[0].split(".")[-2:])
         if DISCOVERED.match(key) or key.startswith(self._key_starts):
             return True
@@ -84,14 +86,14 @@ def _strings_in(value: Any) -> Iterator[str]:
 
 
 def _tokens(text: str) -> set[str]:
-    """Also of a regular expression, whose classes are no words and whose `\\.` is a dot."""
+    """Returns the words and compounds of a text, which may be a regular expression."""
     text = re.sub(r"\\[A-Za-z]", " ", text).replace("\\.", ".").lower()
     return {*_COMPOUND.findall(text), *words_of(text)}
 
 
 @cache
 def _consoles_own() -> set[str]:
-    """Read from the rules themselves, because a list would fall behind them."""
+    """Returns the words in the console's own string literals, read from its source so that no list can fall behind."""
     packages = (files("console").joinpath(name) for name in _PACKAGES_THAT_READ_OR_WRITE_TEXT)
     return _tokens(" ".join(text for package in packages for text in _literals_under(package)))
 

@@ -65,7 +65,7 @@ class Table(ScrollView, Generic[K], can_focus=True):
         self, screen_context: ScreenContext, columns: Sequence[Column], cells: Callable[[K], Sequence[Cell]]
     ) -> None:
         super().__init__()
-        self._desk, self._columns, self._cells = screen_context, columns, cells
+        self._screen_context, self._columns, self._cells = screen_context, columns, cells
         self.keys: Sequence[K] = ()
         self.marks: set[K] = set()
         self.sorted_by: tuple[int, bool] | None = None
@@ -110,7 +110,7 @@ class Table(ScrollView, Generic[K], can_focus=True):
         look = (
             tuple(self._natural),
             self.scrollable_content_region.size,
-            self._desk.palette,
+            self._screen_context.palette,
             self.sorted_by,
             top,
             len(rows),
@@ -124,7 +124,7 @@ class Table(ScrollView, Generic[K], can_focus=True):
             self.refresh(*(Region(0, line + 1, self.size.width, 1) for line in changed))
 
     def render_line(self, y: int) -> Strip:
-        palette, width = self._desk.palette, self.size.width
+        palette, width = self._screen_context.palette, self.size.width
         if y == 0:
             return self._strip(self._titles(), " ", palette.background, bold=True)
         if y > len(self._drawn):
@@ -141,7 +141,7 @@ class Table(ScrollView, Generic[K], can_focus=True):
         return titles
 
     def _strip(self, cells: Sequence[Cell], gutter: str, background: str, *, bold: bool) -> Strip:
-        palette, (widths, gap) = self._desk.palette, self._layout
+        palette, (widths, gap) = self._screen_context.palette, self._layout
         segments = [Segment(gutter, _style(palette.accent, background, bold))]
         for cell, column, width in zip(cells, self._columns, widths, strict=False):
             if width:

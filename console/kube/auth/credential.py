@@ -16,17 +16,18 @@ class KeyPair(Confidential, frozen=True):
 
 class Credential(Confidential, frozen=True):
     authorization: str = ""
-    """The value of the Authorization header, if there is to be one."""
+    """The value of the Authorization header, or "" if no such header is sent."""
     key_pair: KeyPair | None = None
     expires: float = math.inf
-    """On the wall clock, which unlike the monotonic one keeps running while a laptop sleeps."""
+    """When the credential expires, on the wall clock, which unlike the monotonic clock runs on while a laptop sleeps.
+    """
 
     @property
     def expired(self) -> bool:
         return time.time() >= self.expires
 
     def redact(self, text: str) -> str:
-        """For text from a proxy or a plugin, which may repeat the token."""
+        """Hides the token in text from a proxy or a login plugin, which may repeat the token."""
         secret = self.authorization.partition(" ")[2]
         return text.replace(secret, "[redacted]") if secret else text
 

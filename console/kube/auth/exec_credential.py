@@ -20,7 +20,7 @@ from console.kube.auth.tls import authority
 from console.kube.config.entries import Cluster, Confidential, Plugin
 
 DEADLINE = 30.0
-"""Seconds for a run that nobody can see or answer."""
+"""How many seconds a login plugin may run when no user can see or answer it."""
 
 _COMPLAINT_LENGTH = 600
 _SECRET_NAMES = ("SECRET", "TOKEN", "PASSWORD")
@@ -39,7 +39,7 @@ class _Answer(Confidential, frozen=True, rename="camel"):
 
 
 async def run_plugin(plugin: Plugin, cluster: Cluster, previous: Credential, *, attended: bool) -> Credential:
-    """An attended plugin has the terminal and all the time it wants. Any other is kept away from the screen."""
+    """Runs a login plugin for a credential. Only an `attended` plugin gets the terminal, and has no time limit."""
     prompts = attended and plugin.interactive_mode != "Never" and os.isatty(0)
     if plugin.interactive_mode == "Always" and not prompts:
         raise _failure(plugin, "needs a terminal (interactiveMode: Always); start devconsole in one to log in")
@@ -73,7 +73,7 @@ async def run_plugin(plugin: Plugin, cluster: Cluster, previous: Credential, *, 
 
 
 async def _output(process: asyncio.subprocess.Process, attended: bool) -> bytes | None:
-    """None if the deadline passed."""
+    """Returns the login plugin's standard output, or None if the plugin ran past its deadline."""
     output = None
     try:
         with suppress(TimeoutError):
@@ -125,7 +125,7 @@ def _credential(plugin: Plugin, output: bytes) -> Credential:
 
 
 def _complaint(stderr: IO[bytes], plugin: Plugin, previous: Credential) -> str:
-    """The end of what the plugin wrote, less the secrets that it is known to have."""
+    """Returns the end of the login plugin's error output, with its known secrets hidden."""
     stderr.seek(0)
     text = previous.redact(stderr.read().decode(errors="replace"))
     flags = [argument.partition("=")[::2] for argument in plugin.args if "=" in argument]

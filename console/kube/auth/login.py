@@ -41,7 +41,8 @@ class Login:
         return await asyncio.shield(self._renewal)
 
     def reject(self, credential: Credential) -> None:
-        """Notes a 401. One that arrives late, for a credential already replaced, changes nothing."""
+        """Notes that the server refused a credential with 401. A late refusal of a replaced credential changes nothing.
+        """
         if credential is self._credential:
             self._rejected = True
 
@@ -101,7 +102,9 @@ class _Claims(msgspec.Struct, frozen=True):
 
 
 def _oidc(user: User, origin: Origin, key_pair: KeyPair | None) -> Credential:
-    """Refreshing is left to kubectl: it rotates the refresh token, which then has to be saved in the kubeconfig."""
+    """Returns the OIDC token that the kubeconfig now holds. Refreshing is left to kubectl, which must save the new
+    token.
+    """
     try:
         user = next((entry.user for entry in read_document(origin.file).users if entry.name == origin.name), user)
     except ConsoleError as error:

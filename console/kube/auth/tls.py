@@ -27,7 +27,7 @@ class _Context(ssl.SSLContext):
 
 
 def authority(cluster: Cluster) -> bytes:
-    """The cluster's own CA bundle. Empty if the system's is to be used."""
+    """Returns the cluster's own CA bundle, or empty bytes if the system's certificates are to be used."""
     if not cluster.certificate_authority:
         return cluster.certificate_authority_data
     try:

@@ -122,7 +122,7 @@ def read_document(path: Path) -> Document:
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves dates as text: a context may well be named 2026-01-31."""
+    """A YAML loader that leaves dates as text, because a context may well be named 2026-01-31."""
 
 
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
@@ -137,7 +137,8 @@ def _parse(text: str) -> Any:
 
 
 def _normalised(value: Any, key: object = "") -> Any:
-    """Allows what Go's decoder allows: null for any field, and line breaks inside base64."""
+    """Returns a kubeconfig's value without its nulls and without line breaks in base64, both of which kubectl allows.
+    """
     match value:
         case dict():
             return {name: _normalised(item, name) for name, item in value.items() if item is not None}

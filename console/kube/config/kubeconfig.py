@@ -23,11 +23,11 @@ class Flags(msgspec.Struct, frozen=True):
     as_user: str | None = None
     as_groups: tuple[str, ...] = ()
     request_timeout: float = 30.0
-    """Seconds. Zero means no limit."""
+    """The limit for one request in seconds, or 0 for no limit."""
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """Where an entry is defined."""
+    """The kubeconfig file, and the entry in that file, in which a cluster, user or context is defined."""
 
     file: Path
     kind: str
@@ -37,7 +37,7 @@ class Origin(msgspec.Struct, frozen=True):
         return f"{self.file}: {self.kind} {self.name!r}"
 
     def locate(self, path: str) -> str:
-        """Relative paths start at the entry's own file, whatever it is merged with."""
+        """Resolves a path from the folder of the kubeconfig file that defines the entry."""
         return path and os.path.normpath(self.file.absolute().parent / path)
 
     def reject(self, problems: Iterable[str]) -> None:
@@ -81,7 +81,7 @@ def context_names(kubeconfig: str | None) -> list[str]:
 
 
 def _read_files(explicit: str | None) -> dict[Path, Document]:
-    """In order of precedence. Only a file named by the flag has to exist."""
+    """Reads the kubeconfig files in order of precedence. Only a file that --kubeconfig names has to exist."""
     if explicit:
         paths = [Path(explicit)]
     else:
@@ -95,7 +95,7 @@ def _names(files: dict[Path, Document]) -> list[str]:
 
 
 def _find(files: dict[Path, Document], kind: str, name: str) -> tuple[Origin, Entry] | None:
-    """The first definition wins whole: fields are never merged across files."""
+    """Returns the first entry of that kind and name. Fields are never merged across files."""
     for path, file in files.items():
         for entry in getattr(file, f"{kind}s"):
             if entry.name == name:
@@ -170,7 +170,7 @@ def _user(origin: Origin, entry: Entry) -> User:
 
 
 def _impersonation_only(user: User) -> User:
-    """Like kubectl, never send a credential over plain HTTP."""
+    """Returns the user without any credential, for a server on plain HTTP, to which kubectl sends none either."""
     return User(as_user=user.as_user, as_uid=user.as_uid, as_groups=user.as_groups, as_user_extra=user.as_user_extra)
 
 

@@ -18,7 +18,7 @@ def is_url(text: str, schemes: Collection[str]) -> bool:
 
 
 def proxy_for(server: str, environment: Mapping[str, str]) -> str:
-    """The URL of the proxy, or "" to connect directly."""
+    """Returns the URL of the proxy that the environment sets for the server, or "" to connect directly."""
 
     def setting(name: str) -> str:
         return environment.get(name) or environment.get(name.lower(), "")

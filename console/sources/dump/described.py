@@ -33,7 +33,7 @@ class Described:
         self._inventory, self._complain = inventory, complain
         self._subjects: dict[tuple[str, str, str], _Subject] = {}
         self._printed: dict[PurePosixPath, float] = {}
-        """When kubectl ran, where a file's heartbeats say so."""
+        """By file, when `kubectl describe` ran, as far as the heartbeats in the file show that."""
         self._requested: dict[str, Counts] = {}
         self._unlabelled: set[str] = set()
 
@@ -69,7 +69,9 @@ class Described:
                 self._printed[file] = max(self._printed.get(file, 0), renewed.timestamp())
 
     def date_events(self, captured: float, now: float) -> None:
-        """They have only ages, so they wait until the dump's time is known. Events that were saved whole win."""
+        """Gives times to the described Events, which have only ages. Events that the dump also has as objects are
+        preferred.
+        """
         if not self._subjects:
             return
         records = list(self._inventory.records())
@@ -92,7 +94,7 @@ class Described:
             self._inventory.read(subject.file, events, intact=False)
 
     def completed(self, records: list[Stored]) -> list[Stored]:
-        """With what a node's description leaves out, where other objects show it."""
+        """Returns the records with what a node's description leaves out filled in, where other objects show it."""
         if not self.has_nodes:
             return records
         labels = self._implied_labels(records)
@@ -106,7 +108,7 @@ class Described:
         return [complete(each) if isinstance(each, Node) else each for each in records]
 
     def _implied_labels(self, records: list[Stored]) -> dict[str, dict[str, str]]:
-        """For excerpts. A DaemonSet's pod stays only on a node that has the labels which the DaemonSet selects."""
+        """Infers labels for nodes whose description was cut: a node has the labels that its pods' DaemonSets select."""
         selectors = {each.key: each.placement.selector for each in records if isinstance(each, DaemonSet)}
         labels: dict[str, dict[str, str]] = {name: {} for name in self._unlabelled}
         for pod in records:
@@ -116,7 +118,9 @@ class Described:
         return labels
 
     def shortfalls(self, state: State) -> Iterator[str]:
-        """A description adds up the requests of its node's pods. No rule can use that without the pods themselves."""
+        """Yields a warning if described nodes have pods that ask for more devices than are allocatable, and the pods
+        are missing.
+        """
         short = [
             f"{name} ({amount} of {resource}, with {node.allocatable.get(resource, 0)} allocatable)"
             for name, requests in sorted(self._requested.items())

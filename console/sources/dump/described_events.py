@@ -26,7 +26,7 @@ class DescribedEvent:
 
 
 def events_of(description: Description) -> Iterator[DescribedEvent]:
-    """Without those whose age kubectl did not know."""
+    """Yields the Events in a description, except those whose age kubectl did not know."""
     lines = description.sections.get("Events", [])
     message_column = next((line.find("Message") for line in lines if line.split()[:2] == ["Type", "Reason"]), -1)
     event = None
@@ -49,10 +49,8 @@ def events_of(description: Description) -> Iterator[DescribedEvent]:
 
 
 def _age(text: str) -> float:
-    """kubectl rounds down, so "50m" may be nearly 51 minutes.
-
-    The most that it can be is taken. Otherwise a plugin that started just after its kubelet would seem to have
-    started before it, and to have missed a restart.
+    """Returns the seconds that one of kubectl's ages stands for. kubectl rounds down, so "50m" may be nearly 51
+    minutes.
     """
     parts = [(int(number), _UNITS[unit]) for number, unit in re.findall(r"(\d+)(\w)", text)]
     seconds = sum(number * unit for number, unit in parts)

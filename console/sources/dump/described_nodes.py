@@ -26,7 +26,8 @@ _NODE_INFO = {
 
 
 def node_of(description: Description) -> Json:
-    """Raises ValueError where the text would pass for another state of the node."""
+    """Returns a described node as the API's JSON. Raises ValueError if damaged text would give the node a wrong state.
+    """
     labels = (line.strip().partition("=") for line in description.lines("Labels"))
     info = description.fields("System Info")
     capacity, allocatable = _resources(description)
@@ -54,18 +55,20 @@ def node_of(description: Description) -> Json:
 
 
 def is_complete(description: Description) -> bool:
-    """Events come after these, but kubectl can be told to leave them out."""
+    """Whether a node's description has its first and last sections. Its Events are optional."""
     titles = description.sections.keys()
     return "Labels" in titles and bool(titles & {"Allocated resources", "Pods"})
 
 
 def last_renewal(description: Description) -> datetime | None:
-    """Of the kubelet's Lease. On a node that is Ready, that was at most ten seconds before kubectl ran."""
+    """Returns when the kubelet last renewed its Lease. On a Ready node, that was at most ten seconds before kubectl
+    ran.
+    """
     return _time(description.fields("Lease").get("RenewTime", ""))
 
 
 def requested(description: Description) -> Counts:
-    """The devices that the node's pods ask for."""
+    """Returns how many devices the described node's pods ask for, by resource."""
     rows = (line.split() for line in description.lines("Allocated resources"))
     return devices({row[0]: row[1] for row in rows if len(row) == 3})
 
@@ -103,7 +106,7 @@ def _taint(text: str) -> Json:
 
 
 def _annotations(first: str = "", *others: str) -> dict[str, str]:
-    """A long value is on the lines below its key, two columns further in."""
+    """Parses a description's annotations, where a long value continues on the indented lines below its key."""
     values: dict[str, list[str]] = {}
     current: list[str] = []
     column = len(first) - len(first.lstrip())
@@ -131,6 +134,8 @@ def _conditions(lines: list[str]) -> list[Json]:
 
 
 def first_cell(row: str) -> tuple[str, str]:
-    """And the rest of the row. Cells are two spaces apart, unless a paste has squeezed them."""
+    """Splits a table's row into its first cell and the rest. Cells are two spaces apart, unless a paste has squeezed
+    them.
+    """
     first, *rest = re.split(r"\s{2,}|\t" if "  " in row or "\t" in row else " ", row, maxsplit=1)
     return first, "".join(rest)

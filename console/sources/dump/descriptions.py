@@ -27,11 +27,11 @@ _LONGEST = 2**20
 class Description:
     name: str
     sections: dict[str, list[str]]
-    """By title: its own line, with spaces in its place, and then the lines below."""
+    """The lines of each section by its title. The first line has spaces in place of the title."""
 
     @property
     def kind(self) -> str:
-        """No line gives it. It is "" for the kinds that are of no use."""
+        """The described object's kind, inferred from its sections, or "" for a kind that the console has no use for."""
         titles = self.sections.keys()
         if "Desired Number of Nodes Scheduled" in titles:
             return "DaemonSet"
@@ -47,13 +47,13 @@ class Description:
         return [line for line in self.sections.get(title, ()) if line.strip() not in ("", "<none>")]
 
     def fields(self, title: str) -> dict[str, str]:
-        """The `key: value` lines below the title."""
+        """Returns the `key: value` lines of the section with this title."""
         pairs = (line.partition(":") for line in self.sections.get(title, ())[1:])
         return {key.strip(): value.strip() for key, colon, value in pairs if colon}
 
 
 def take_descriptions(text: str) -> tuple[list[Description], str]:
-    """Also returns the rest of the text, with blank lines in their place."""
+    """Returns the `kubectl describe` outputs in a text, and the rest of the text with blank lines in their place."""
     if "Name:" not in text:
         return [], text
     # A description that is indented inside a document is only one of its values.
@@ -73,7 +73,7 @@ def take_descriptions(text: str) -> tuple[list[Description], str]:
 
 
 def _spans(text: str) -> Iterator[tuple[re.Match[str], int]]:
-    """Each `Name:` line, and where the next one starts."""
+    """Yields each `Name:` line that starts a description, with the offset at which the next description starts."""
     name = _NAME.search(text) if text.startswith("Name:") or "\nName:" in text else None
     while name:
         following = _NAME.search(text, name.end())
@@ -82,7 +82,7 @@ def _spans(text: str) -> Iterator[tuple[re.Match[str], int]]:
 
 
 def _sections(lines: list[str]) -> tuple[dict[str, list[str]], int]:
-    """Also returns how many of the lines are the description's."""
+    """Splits lines into a description's sections. Also returns how many of the lines belong to the description."""
     sections: dict[str, list[str]] = {}
     title = ""
     for number, line in enumerate(lines):

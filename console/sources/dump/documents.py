@@ -56,14 +56,15 @@ def has_document(text: str) -> bool:
 
 
 def unindented(text: str, indent: str) -> str:
-    """As it was before somebody pasted it into a ticket."""
+    """Removes an indent from every line, such as the indent that a paste into a ticket has added."""
     return text.removeprefix(indent).replace(f"\n{indent}", "\n") if indent else text
 
 
 def documents(
     text: str, complain: Complain, progress: Callable[[float], None] = lambda share: None
 ) -> Iterator[msgspec.Raw]:
-    """Each as JSON. One that is cut or damaged is left out whole, because a part of a list would pass for the list."""
+    """Yields each document of a text as JSON. A damaged document is left out whole, as a part of a list would mislead.
+    """
     blank = len(text) - len(text.lstrip("\n"))  # where logs or descriptions were taken out
     start = _START.search(text, blank, blank + LONGEST_PREAMBLE) or ("apiVersion" in text and _LATE_START.search(text))
     if not start or not re.search(rf"""{_KEYS}["']? *:""", text):
@@ -84,7 +85,7 @@ class _Reader:
     def __init__(self, length: int, complain: Complain, progress: Callable[[float], None]) -> None:
         self._length, self._complain, self._progress = length, complain, progress
         self._line, self._offset = 1, 0
-        """Where the piece that is being read starts."""
+        """The line and the offset at which the piece that is being read starts."""
         self._entries = Entries()
 
     def skip(self, preamble: str) -> None:
@@ -93,7 +94,9 @@ class _Reader:
         self._line += preamble.count("\n")
 
     def read(self, text: str, *, in_braces: bool) -> Iterator[msgspec.Raw]:
-        """Outputs that were appended to one file may take turns between braces and YAML's blocks."""
+        """Yields the documents of a text as JSON. Outputs that were appended to one file may alternate between JSON and
+        YAML.
+        """
         try:
             values = _VALUES.decode_lines(text) if in_braces else []
         except msgspec.DecodeError:
@@ -109,7 +112,7 @@ class _Reader:
             start, in_braces = end, not in_braces
 
     def _in_braces(self, text: str) -> Iterator[msgspec.Raw]:
-        """JSON, or KYAML."""
+        """Yields the documents of a text in JSON or KYAML, which both start with a brace."""
         for piece in _braced_pieces(self._without(_NOT_JSON, text)):
             if _KYAML.match(piece):
                 # The parser would stop at the closing brace, and say nothing of what follows.
@@ -203,7 +206,7 @@ def _byte_of(error: msgspec.DecodeError) -> int | None:
 
 
 def _before_prompt(data: bytes) -> msgspec.Raw | None:
-    """The whole document that the data starts with, if what follows it is no part of another."""
+    """Returns the JSON document at the start of the data, if only stray text such as a shell prompt follows it."""
     try:
         return _VALUES.decode(data)
     except msgspec.DecodeError as error:
@@ -223,7 +226,9 @@ def _braced_pieces(text: str) -> Iterator[str]:
 
 
 def _yaml_pieces(text: str) -> Iterator[str]:
-    """`>>` puts no `---` between two outputs, and a parser would keep only the last. A key that repeats parts them."""
+    """Splits YAML into documents, also where `>>` has put no `---` between two outputs and only a repeated key shows
+    that.
+    """
     start, keys = 0, set[str]()
     for key in _TOP_KEY.finditer(text):
         if _NOT_YAML.match(text, key.start()):
@@ -236,7 +241,9 @@ def _yaml_pieces(text: str) -> Iterator[str]:
 
 
 def _without_epilogue(piece: str) -> str:
-    """An indented prompt after the data is an error to YAML, or worse, more words of the last value."""
+    """Removes a shell prompt or other stray lines from the end of a YAML document, where they would corrupt the last
+    value.
+    """
     end = position = len(piece)
     for line in reversed(piece[-_LONGEST_EPILOGUE:].splitlines(keepends=True)[1:]):
         if _YAML_LINE.match(line):

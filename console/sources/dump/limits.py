@@ -5,7 +5,8 @@ from collections.abc import Sized
 MOST_DEPTH = 200
 MOST_VALUES = 1_000_000
 LONGEST_OBJECT = 16 * 2**20
-"""In characters. etcd stores no object over 1.5 MiB, and indenting makes one a few times longer."""
+"""The most characters that one object may have. etcd stores nothing over 1.5 MiB, and indenting adds a few times that.
+"""
 SMALLEST_OBJECT = len('{"metadata":{"name":"a"}}')
 MOST_EMPTY = 1000
 MOST_ALIAS_GROWTH = 10
@@ -14,18 +15,22 @@ TOO_DEEP = "is nested too deeply"
 
 
 class Excess(Exception):
-    """The rest of the file is not read. The message follows the file's name."""
+    """Raised when a file passes a limit, so that the rest is not read. The message follows the file's name in a
+    sentence.
+    """
 
 
 class Entries:
-    """Counts a file's documents and list items."""
+    """Counts a file's documents and list items, to refuse a file that consists mostly of empty or repeated entries."""
 
     def __init__(self) -> None:
         self._spare = MOST_EMPTY
         self._last: Sized = ""
 
     def add(self, entry: Sized) -> None:
-        """As JSON, or as a description. Each real one allows an empty one, because `---` may be on both its sides."""
+        """Counts one entry, and raises if too many were empty. Each real entry allows an empty one, for a doubled
+        `---`.
+        """
         self._spare += 1 if len(entry) >= SMALLEST_OBJECT and entry != self._last else -1
         self._last = entry
         if self._spare < 0:
@@ -33,7 +38,7 @@ class Entries:
 
 
 def refuse_filler(text: str) -> None:
-    """Every object has `metadata`, so this needs no parser."""
+    """Raises if the text has a stretch that is longer than any object and lacks the word `metadata`."""
     position = 0
     while position + LONGEST_OBJECT < len(text):
         position = text.rfind("metadata", position + 1, position + LONGEST_OBJECT)

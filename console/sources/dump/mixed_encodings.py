@@ -13,7 +13,7 @@ _ASCII = re.compile(rb"[\t\r\n -~]{12}")
 
 
 def line_of_second_encoding(data: bytes) -> int | None:
-    """The line from which a command's output is in another encoding than the start of the file, if there is one."""
+    """Returns the line at which a file changes its encoding, as where UTF-16 was appended to UTF-8, or None."""
     if b"\0" not in data or b"\0\0\0" in data[:64]:  # plain UTF-8, or no text at all
         return None
     if json.detect_encoding(data).startswith("utf-8"):

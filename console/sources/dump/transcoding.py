@@ -22,12 +22,13 @@ _MERGE = "<<"
 
 
 def transcode(text: str, entries: Entries, reached: Callable[[int], None]) -> Any:
-    """The first document, in which a list's items are already JSON. `reached` is told the offset of each."""
+    """Parses the first YAML document, with a list's items already as JSON. `reached` is told the offset of each item.
+    """
     return _Document(text, entries, reached).read()
 
 
 class _Slices:
-    """Given a string, the parser would copy it whole, and so would StringIO."""
+    """A file-like view of a text that hands out slices, so that the YAML parser need not copy the whole text."""
 
     def __init__(self, text: str) -> None:
         self._text, self._offset = text, 0
@@ -43,9 +44,9 @@ class _Document:
         self._entries, self._reached = entries, reached
         self._anchors: dict[str, tuple[Any, int]] = {}
         self._size = 0
-        """Roughly the characters so far, with every alias written out."""
+        """Roughly how many characters have been read so far, with every YAML alias written out."""
         self._values = 0
-        """In the object that is being read."""
+        """How many values the object that is being read has had so far."""
 
     def read(self) -> Any:
         self._next()

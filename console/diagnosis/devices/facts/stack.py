@@ -46,7 +46,7 @@ class _Walk(NamedTuple):
 
 class Stack:
     def __init__(self, facts: ResourceFacts) -> None:
-        self._subject, self._state, self._now = facts, facts.state, facts.now
+        self._facts, self._state, self._now = facts, facts.state, facts.now
 
     @property
     def fault(self) -> Fault | None:
@@ -76,10 +76,10 @@ class Stack:
 
     @cached_property
     def _links(self) -> list[tuple[Profile, StackLink]]:
-        return [(profile, link) for profile in self._subject.family for link in profile.stack]
+        return [(profile, link) for profile in self._facts.family for link in profile.stack]
 
     def _pods(self, link: StackLink) -> list[Pod]:
-        pods = self._state.operator_pods[None] if link.anywhere else self._subject.node_facts.agents
+        pods = self._state.operator_pods[None] if link.anywhere else self._facts.node_facts.agents
         ours = [pod for pod in pods if link in self._state.links_of(pod) and pod.phase != "Succeeded"]
 
         def rank(pod: Pod) -> tuple[bool, bool, bool, float]:
@@ -91,7 +91,7 @@ class Stack:
 
     @cached_property
     def _walk(self) -> _Walk:
-        facts, ready_since = self._subject, 0.0
+        facts, ready_since = self._facts, 0.0
         if facts.allocatable and all(is_steady(pod, self._now) for pod in facts.node_facts.agents):
             return _Walk()
         for position, (profile, link) in enumerate(self._links):
@@ -114,7 +114,7 @@ class Stack:
         return _Walk(ready_since=ready_since)
 
     def _matters(self, link: StackLink, position: int) -> bool:
-        facts = self._subject
+        facts = self._facts
         match link.needed_for:
             case "devices":
                 return True
@@ -133,12 +133,12 @@ class Stack:
         if pod.finished and not pod.agent:
             # A one-off pod that failed is history once the link's own pod is ready, or has gone on.
             others = [each for each in self._pods(link) if each.agent]
-            return any(self._holds_up(link, each) for each in others) if others else not self._subject.allocatable
+            return any(self._holds_up(link, each) for each in others) if others else not self._facts.allocatable
         return not is_steady(pod, self._now)
 
     def _deadline(self, link: StackLink, symptom: Symptom, ready_since: float) -> float:
         """Returns the time until which an unready pod of the stack counts as starting, and not as broken."""
-        facts, pod, container = self._subject, symptom.pod, symptom.container
+        facts, pod, container = self._facts, symptom.pod, symptom.container
         if pod.deleted:
             return pod.deleted + link.patience
         if symptom.kind == "pull":
@@ -163,11 +163,11 @@ class Stack:
     def _since_boot(self, ended: Exit | None) -> bool:
         """Whether the container ended after the node became Ready. A shutdown ends containers too, some with an error.
         """
-        return ended is not None and ended.at > self._subject.node.ready_changed
+        return ended is not None and ended.at > self._facts.node.ready_changed
 
     def _absent(self, link: StackLink) -> DaemonSet | None:
         """Returns the part's DaemonSet if it should have had a pod on this node for some time, and has none."""
-        facts, node, sources = self._subject, self._subject.node, self._state.sources
+        facts, node, sources = self._facts, self._facts.node, self._state.sources
         if facts.allocatable or link.anywhere or link.containers:
             return None
         for daemonset in self._state.stack_daemonsets[None]:

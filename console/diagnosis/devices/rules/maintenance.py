@@ -20,7 +20,7 @@ from console.text.phrases import duration, listing, timestamp
 class WorkUnderWay:
     def __init__(self, facts: ResourceFacts, stack: Stack, marks: list[Mark]) -> None:
         """`marks` all belong to one actor, and the first mark decides which work is under way."""
-        self._subject, self._stack, self._marks = facts, stack, marks
+        self._facts, self._stack, self._marks = facts, stack, marks
         self.work = marks[0].work
 
     @cached_property
@@ -30,7 +30,7 @@ class WorkUnderWay:
     @cached_property
     def _worker_lines(self) -> tuple[float, tuple[str, ...]]:
         """When the worker pod's log was read, and the log's lines since this work began."""
-        log = log_of(self._subject.state, self.worker) if self.worker else None
+        log = log_of(self._facts.state, self.worker) if self.worker else None
         if log is None:
             return 0, ()
         begins = self.work.begins
@@ -40,7 +40,7 @@ class WorkUnderWay:
     @cached_property
     def since(self) -> float:
         """The time of the work's latest sign of progress, by the cluster's own times, or 0 if there is no sign."""
-        facts, work, node = self._subject, self.work, self._subject.node
+        facts, work, node = self._facts, self.work, self._facts.node
         events = facts.state.events_about[f"Node {node.name}"]
         seen = facts.state.marked.get(node.name, {})
         times = [time for mark in self._marks for time in (mark.at, seen.get(mark.key, 0))]
@@ -57,7 +57,7 @@ class WorkUnderWay:
 
     @property
     def is_overdue(self) -> bool:
-        facts = self._subject
+        facts = self._facts
         since = self.since or max(facts.state.began, facts.node.created)
         return bool(self.work.patience) and not facts.now.before(since + self.work.patience)
 
@@ -75,11 +75,11 @@ class WorkUnderWay:
     @property
     def explains_counts(self) -> bool:
         expect = self.work.expect
-        return expect in ("new-counts", "removal") or (expect == "outage" and not self._subject.allocatable)
+        return expect in ("new-counts", "removal") or (expect == "outage" and not self._facts.allocatable)
 
     @property
     def keeps_pods_away(self) -> bool:
-        return self._subject.node.cordoned or bool(self.work.taint) or self.work.expect == "removal"
+        return self._facts.node.cordoned or bool(self.work.taint) or self.work.expect == "removal"
 
     @property
     def record(self) -> Maintenance:
@@ -125,7 +125,7 @@ class WorkUnderWay:
         work, fault = self.work, self._stack.fault
         overdue = "" if work.failed else f" That should take no more than {duration(work.patience)}."
         verdict = Verdict(
-            "warning" if self._subject.allocatable else "critical",
+            "warning" if self._facts.allocatable else "critical",
             f"{self.sentence}{overdue}",
             code=codes.MAINTENANCE_STUCK,
             identity=self._id,
@@ -156,7 +156,7 @@ class WorkUnderWay:
 
     def _error(self) -> tuple[Quote | None, str]:
         """Returns the error that stopped the work, and the object that reported the error."""
-        facts, (read_at, lines) = self._subject, self._worker_lines
+        facts, (read_at, lines) = self._facts, self._worker_lines
         if self.worker:
             errors = [line for line in lines if is_error(line)]
             known = [quoted("log", read_at, line, sign) for sign, line in signed_lines(lines, facts.family)]
