@@ -155,8 +155,7 @@ class ConsoleApp(App[str]):
         self.screen_context.palette = self._palettes[theme.name]
 
     def _poll(self) -> None:
-        """Redraws the screen if the session has changed. Polling makes a storm of changes cost no more than one change.
-        """
+        """Redraws the screen if the session has changed. A storm of changes thus costs no more than one change."""
         screen_context, session, replay = self.screen_context, self.screen_context.session, self.screen_context.replay
         # Most of what a live cluster sends changes no conclusion, and can wait for the clock's next second.
         news = (

@@ -31,8 +31,7 @@ _log = logging.getLogger(__name__)
 
 
 class SteadyClock:
-    """A wall clock that never goes back. If the system's clock is set back, this clock carries on, so deadlines come.
-    """
+    """A wall clock that carries on if the system's clock is set back, so that deadlines still come."""
 
     def __init__(self, ahead: float = 0) -> None:
         """The clock runs `ahead` seconds ahead of this machine's clock."""
@@ -105,8 +104,7 @@ class Session:
             self.observe(change)
 
     def fold(self, at: float, observation: Observation) -> bool:
-        """Applies an observation to the state without recording it. Returns whether the observation said anything new.
-        """
+        """Applies an observation without recording it. Returns whether the observation said anything new."""
         # Conclusions are frozen while their sources are stale, so bring them up to the last good moment first.
         match observation:
             case SourceStatus(state="stale"):
@@ -121,8 +119,7 @@ class Session:
         return True
 
     def is_over(self, identity: str) -> bool:
-        """Whether a finding is known to be over. A finding can leave the diagnosis sooner, while its fix is under way.
-        """
+        """Whether a finding is known to be over, and has not just left the diagnosis during its fix."""
         return not (self.diagnosis.finding(identity) or self._tracker.is_open(identity))
 
     def settle(self) -> None:
@@ -156,9 +153,7 @@ class Session:
         self.observe(Gap(since, "asleep"))
 
     async def until(self, condition: Callable[[], T | None], timeout: float | None = None) -> T | None:
-        """Waits for a condition, which is checked after each round of diagnosis. Returns its true value, or None on
-        timeout.
-        """
+        """Waits for a condition, checked after each diagnosis. Returns its true value, or None on timeout."""
         try:
             async with asyncio.timeout(timeout):
                 while True:

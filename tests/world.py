@@ -26,7 +26,7 @@ from console.model.workloads import Pod
 from console.session import Session
 from console.sources.demo import objects
 from console.sources.kinds import KINDS, any_kind
-from console.sources.logs import excerpt, pod_excerpt
+from console.sources.logs import pod_excerpt, telling_container
 from console.sources.wire.plugin_config import WirePluginConfig
 from console.text.phrases import timestamp
 
@@ -156,7 +156,8 @@ class World:
 
     def log(self, pod, *current, previous=()):
         record = self.session.state.get(Pod, objects.key_of(pod))
-        self.session.observe(excerpt(self.session.profiles, record, self.now, current, previous))
+        log = ContainerLog(telling_container(record), current, tuple(previous))
+        self.session.observe(pod_excerpt(self.session.profiles, record, self.now, [log]))
         self.session.settle()
 
     def expected(self, resource, node="node-1"):

@@ -68,8 +68,7 @@ def is_denial(error: KubeError) -> bool:
 
 
 async def until_revoked(reader: Reader, permissions: Sequence[Permission]) -> str:
-    """Waits until the permissions have been refused for some time, and returns the reason. A brief refusal is ignored.
-    """
+    """Waits until the permissions have been refused for some time. Returns the reason. A brief refusal is ignored."""
     refused_since = None
     while True:
         await asyncio.sleep(REVIEW_EVERY)

@@ -25,9 +25,7 @@ async def halted_parts(session: Session, *, since: float) -> tuple[str, ...] | N
         return sources.get("leases").state != "live" or not sources.covers("leases", "kube-system")
 
     def verdicts() -> dict[str, Verdict]:
-        """Returns the best verdict among each component's Leases, since OpenShift's bootstrap leaves a dead Lease
-        behind.
-        """
+        """The best verdict among each component's Leases, as OpenShift's bootstrap leaves a dead Lease behind."""
         leases = [lease for lease in session.state.all(Lease).values() if lease.lock and is_control_plane(lease)]
         each = [(lease.name, _verdict(session, lease, since)) for lease in leases]
         return dict(sorted(each, key=lambda pair: _WORST_FIRST.index(pair[1])))
@@ -39,7 +37,7 @@ async def halted_parts(session: Session, *, since: float) -> tuple[str, ...] | N
 def _verdict(session: Session, lease: Lease, since: float) -> Verdict:
     assert lease.lock
     state, now = session.state, session.now()
-    history, duration = state.lock_histories[lease.title], lease.lock.duration
+    history, duration = state.seen.locks[lease.title], lease.lock.duration
     if lease.lock.holder and history.renewal_seen:
         on_time = now - history.since < duration / 5
         if history.since > since or (on_time and now - since > PATIENCE):

@@ -120,9 +120,7 @@ class Evictions:
 
     @property
     def _namespaces(self) -> tuple[str, ...]:
-        """The namespaces in which to list the node's pods, or () for all. An eviction needs only its own pods'
-        namespaces.
-        """
+        """The namespaces in which to list the node's pods, or () for all, which only a drain needs."""
         return () if self._is_drain else tuple(sorted({pod.namespace for pod in self._pods}))
 
     def _is_cordoned(self) -> bool:
@@ -153,9 +151,7 @@ class Evictions:
                 await run.save_logs(pod)
 
     async def _after_departures(self) -> tuple[Resident, ...]:
-        """Waits until a fresh list shows that the evicted pods are gone, and returns the pods that are on the node
-        then.
-        """
+        """Waits until a fresh list shows that the evicted pods are gone. Returns the pods that are on the node then."""
         run = self._run
         leaving = {pod.uid for pod in self._pods if pod.key not in self._obstacles}
         while True:
@@ -187,8 +183,7 @@ class Evictions:
         self._holds.pop(pod.key, None)
 
     async def _update_hold(self, pod: Pod, error: KubeError) -> None:
-        """Notes which disruption budget holds the pod. The budget is read again, as it may have changed since the plan.
-        """
+        """Notes which disruption budget holds the pod, reading the budget afresh in case it has changed."""
         if not (isinstance(error, Refused) and "DisruptionBudget" in error.causes):
             self._holds.pop(pod.key, None)
             return

@@ -45,9 +45,7 @@ class Executor:
     async def carry_out(
         self, plan: Plan, confirm: Confirm, show: Callable[[ActionStep], None] = lambda _: None
     ) -> Outcome:
-        """Runs the plan batch by batch. `confirm` is asked only if a batch's plan has changed by the time its turn
-        comes.
-        """
+        """Runs the plan batch by batch. `confirm` is asked only if a batch's plan has changed before its turn."""
         if plan.refusals:
             raise ConsoleError(plan.refusals[0])
         journal = Journal(self._session, plan, show)
@@ -82,8 +80,7 @@ class Executor:
     async def _agreed(
         self, plan: Plan, batch: tuple[str, ...], journal: Journal, confirm: Confirm
     ) -> Sequence[Task] | None:
-        """Plans a batch afresh, and returns its tasks once they match what the user agreed to. Returns None after a no.
-        """
+        """Plans a batch afresh. Returns its tasks once they match what the user agreed to. Returns None after a no."""
         agreed: Sequence[Task] = [task for node in batch for task in plan.tasks if task.node == node]
         while True:
             fresh = await self._planner.replan(plan, batch)
@@ -146,8 +143,7 @@ async def _nothing(run: TaskRun) -> Result:
 
 
 def _batches(plan: Plan, size: int) -> list[tuple[str, ...]]:
-    """Splits the plan's nodes into batches. The first batch is one trial node that really changes, except for a probe.
-    """
+    """Splits the plan's nodes into batches. Except for a probe, the first batch is a single trial node."""
     changing = {task.node for task in plan.tasks if task.method not in ("nothing", "wait")}
     nodes = tuple(sorted(plan.request.nodes, key=lambda node: node not in changing))
     if ACTIONS[plan.request.verb].only_looks:

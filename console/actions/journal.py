@@ -36,9 +36,7 @@ class Journal:
         return self._plan.actor
 
     def intent(self, plan: Plan) -> None:
-        """Records the agreed plan. Raises if neither the audit log nor the recording can keep it, so no write goes
-        untraced.
-        """
+        """Records the agreed plan, and raises if neither the audit log nor the recording can keep it."""
         failure = self._note("intent", plan.title, plan.request.nodes, plan.lines())
         recorder = self._session.recorder
         if failure and recorder:

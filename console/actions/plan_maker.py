@@ -57,9 +57,7 @@ class PlanMaker:
         """The nodes that the session's selector leaves out, as last read."""
 
     def batch_size(self, request: Request) -> int:
-        """Returns how many nodes are acted on at once. Drains go one by one, as each moves pods onto the remaining
-        nodes.
-        """
+        """How many nodes are acted on at once. Drains go one by one, as each moves pods onto the other nodes."""
         return 1 if ACTIONS[request.verb].evicts else self._config.batch_size
 
     async def plan(self, request: Request) -> Plan:

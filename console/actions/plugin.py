@@ -35,9 +35,7 @@ async def plan(inputs: PlanInputs) -> list[Task]:
 
 
 async def _checked_against_heartbeat(inputs: PlanInputs, task: Task) -> Task:
-    """Adds a risk to a restart if the kubelet's Lease is overdue. A node stays Ready for a while after its kubelet
-    dies.
-    """
+    """Adds a risk to a restart if the kubelet's Lease is overdue. A node stays Ready after its kubelet dies."""
     heartbeat = await read_heartbeat(inputs.reader, task.node) if task.method == "replace" else None
     if not heartbeat or (silence := inputs.facts.at - heartbeat) < MISSED_HEARTBEATS:
         return task
@@ -134,9 +132,7 @@ def _replacement(run: TaskRun, old: Pod, earlier: set[str]) -> Pod | None:
 
 
 async def _verify(run: TaskRun, pod: Pod, baseline: Sequence[Device], *, quiet: float) -> Result:
-    """Waits for the devices to return. Counts are believed once above `baseline`, or after `quiet` seconds of a live
-    kubelet.
-    """
+    """Waits for the devices to return. Counts are believed once above `baseline`, or after `quiet` seconds."""
     heartbeat = await read_heartbeat(run.reader, run.task.node)
     reported = run.session.now() + quiet
 

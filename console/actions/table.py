@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Literal, NamedTuple, assert_never, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from console import actions
 from console.model.verbs import Verb
@@ -40,121 +40,109 @@ class Action(NamedTuple):
     """Whether the action may let new pods have a faulty device, so that its plan reads the hardware evidence first."""
 
 
-def _action(verb: Verb) -> Action:
-    match verb:
-        case "restart":
-            return Action(
-                key="R",
-                key_help="Restart the plugin's pod",
-                key_hint="restarts the plugin",
-                command_help="Replace a plugin's pod, and see the devices come back.",
-                aims_at="plugin",
-                timeout=90,
-                permissions=(("delete", "pods"),),
-                planner=lambda: actions.plugin.plan,
-                executor=lambda: actions.plugin.replace_pod,
-                returns_to_service=True,
-            )
-        case "rescan":
-            return Action(
-                key="S",
-                key_help="Make the plugin look for devices again",
-                key_hint="rescans",
-                command_help="Make a plugin look for devices again.",
-                aims_at="plugin",
-                timeout=90,
-                permissions=(("delete", "pods"), ("get", "pods/exec"), ("create", "pods/exec")),
-                planner=lambda: actions.plugin.plan,
-                executor=lambda: actions.plugin.rescan,
-                returns_to_service=True,
-            )
-        case "cordon":
-            return Action(
-                key="c",
-                key_help="Cordon",
-                key_hint="cordons",
-                command_help="Let no new pod be scheduled on a node.",
-                aims_at="node",
-                timeout=30,
-                permissions=(("patch", "nodes"),),
-                planner=lambda: actions.cordon.plan,
-                executor=lambda: actions.cordon.set_cordon,
-                cordons=True,
-            )
-        case "uncordon":
-            return Action(
-                key="u",
-                key_help="Uncordon",
-                key_hint="uncordons",
-                command_help="Let pods be scheduled on a node again.",
-                aims_at="node",
-                timeout=30,
-                permissions=(("patch", "nodes"),),
-                planner=lambda: actions.cordon.plan,
-                executor=lambda: actions.cordon.set_cordon,
-                is_remedy=False,
-                returns_to_service=True,
-            )
-        case "drain":
-            return Action(
-                key="D",
-                key_help="Drain, after a preview of each pod's fate",
-                key_hint="drains",
-                command_help="Preview each pod's fate, then cordon a node and evict its pods.",
-                aims_at="node",
-                timeout=0,  # as in kubectl: a disruption budget can rightly hold it up for long
-                permissions=(("patch", "nodes"), ("create", "pods/eviction"), ("delete", "pods")),
-                planner=lambda: actions.drain.plan,
-                executor=lambda: actions.drain.drain,
-                cordons=True,
-                evicts=True,
-                removes_pods=True,
-            )
-        case "probe":
-            return Action(
-                key="P",
-                key_help="Probe the node's sockets with a short-lived pod, or stop that",
-                key_hint="probes",
-                command_help="",
-                aims_at="node",
-                timeout=130,
-                permissions=(("create", "pods"), ("delete", "pods")),
-                planner=lambda: actions.probes.plan,
-                executor=lambda: actions.probes.probe,
-                is_remedy=False,
-                only_looks=True,
-            )
-        case "evict":
-            return Action(
-                key="E",
-                key_help="Evict the chosen pods, or those known to hold an unhealthy device",
-                key_hint="evicts the holder",
-                command_help="Evict chosen pods, within their disruption budgets.",
-                aims_at="pods",
-                timeout=300,
-                permissions=(("create", "pods/eviction"),),
-                planner=lambda: actions.pods.plan_eviction,
-                executor=lambda: actions.pods.remove,
-                removes_pods=True,
-            )
-        case "clean":
-            return Action(
-                key="F",
-                key_help="Delete the node's Failed pods that asked for devices",
-                key_hint="deletes the Failed pods",
-                command_help="Delete a node's Failed pods that asked for devices.",
-                aims_at="node",
-                timeout=900,
-                permissions=(("delete", "pods"),),
-                planner=lambda: actions.pods.plan_cleaning,
-                executor=lambda: actions.pods.remove,
-                is_remedy=False,
-                removes_pods=True,
-            )
-    assert_never(verb)
-
-
-ACTIONS: dict[Verb, Action] = {verb: _action(verb) for verb in get_args(Verb)}
+ACTIONS: dict[Verb, Action] = {
+    "restart": Action(
+        key="R",
+        key_help="Restart the plugin's pod",
+        key_hint="restarts the plugin",
+        command_help="Replace a plugin's pod, and see the devices come back.",
+        aims_at="plugin",
+        timeout=90,
+        permissions=(("delete", "pods"),),
+        planner=lambda: actions.plugin.plan,
+        executor=lambda: actions.plugin.replace_pod,
+        returns_to_service=True,
+    ),
+    "rescan": Action(
+        key="S",
+        key_help="Make the plugin look for devices again",
+        key_hint="rescans",
+        command_help="Make a plugin look for devices again.",
+        aims_at="plugin",
+        timeout=90,
+        permissions=(("delete", "pods"), ("get", "pods/exec"), ("create", "pods/exec")),
+        planner=lambda: actions.plugin.plan,
+        executor=lambda: actions.plugin.rescan,
+        returns_to_service=True,
+    ),
+    "cordon": Action(
+        key="c",
+        key_help="Cordon",
+        key_hint="cordons",
+        command_help="Let no new pod be scheduled on a node.",
+        aims_at="node",
+        timeout=30,
+        permissions=(("patch", "nodes"),),
+        planner=lambda: actions.cordon.plan,
+        executor=lambda: actions.cordon.set_cordon,
+        cordons=True,
+    ),
+    "uncordon": Action(
+        key="u",
+        key_help="Uncordon",
+        key_hint="uncordons",
+        command_help="Let pods be scheduled on a node again.",
+        aims_at="node",
+        timeout=30,
+        permissions=(("patch", "nodes"),),
+        planner=lambda: actions.cordon.plan,
+        executor=lambda: actions.cordon.set_cordon,
+        is_remedy=False,
+        returns_to_service=True,
+    ),
+    "drain": Action(
+        key="D",
+        key_help="Drain, after a preview of each pod's fate",
+        key_hint="drains",
+        command_help="Preview each pod's fate, then cordon a node and evict its pods.",
+        aims_at="node",
+        timeout=0,  # as in kubectl: a disruption budget can rightly hold it up for long
+        permissions=(("patch", "nodes"), ("create", "pods/eviction"), ("delete", "pods")),
+        planner=lambda: actions.drain.plan,
+        executor=lambda: actions.drain.drain,
+        cordons=True,
+        evicts=True,
+        removes_pods=True,
+    ),
+    "probe": Action(
+        key="P",
+        key_help="Probe the node's sockets with a short-lived pod, or stop that",
+        key_hint="probes",
+        command_help="",
+        aims_at="node",
+        timeout=130,
+        permissions=(("create", "pods"), ("delete", "pods")),
+        planner=lambda: actions.probes.plan,
+        executor=lambda: actions.probes.probe,
+        is_remedy=False,
+        only_looks=True,
+    ),
+    "evict": Action(
+        key="E",
+        key_help="Evict the chosen pods, or those known to hold an unhealthy device",
+        key_hint="evicts the holder",
+        command_help="Evict chosen pods, within their disruption budgets.",
+        aims_at="pods",
+        timeout=300,
+        permissions=(("create", "pods/eviction"),),
+        planner=lambda: actions.pods.plan_eviction,
+        executor=lambda: actions.pods.remove,
+        removes_pods=True,
+    ),
+    "clean": Action(
+        key="F",
+        key_help="Delete the node's Failed pods that asked for devices",
+        key_hint="deletes the Failed pods",
+        command_help="Delete a node's Failed pods that asked for devices.",
+        aims_at="node",
+        timeout=900,
+        permissions=(("delete", "pods"),),
+        planner=lambda: actions.pods.plan_cleaning,
+        executor=lambda: actions.pods.remove,
+        is_remedy=False,
+        removes_pods=True,
+    ),
+}
 
 
 def action_named(verb: str) -> Action | None:

@@ -63,9 +63,7 @@ class TaskRun:
 
     @property
     def blind(self) -> bool:
-        """Whether the console's view of the task's node or pods is stale or forbidden, so that a pod's absence proves
-        nothing.
-        """
+        """Whether the view of the task's node or pods is stale or forbidden, so a pod's absence proves nothing."""
         covers = self.session.state.sources.covers
         return self.session.diagnosis.held("node") or not all(covers("pods", name) for name in self._namespaces)
 
@@ -92,8 +90,7 @@ class TaskRun:
         self.journal.progress(self.task.node, text)
 
     async def until(self, condition: Callable[[], T | None], limit: float | None = None) -> T | None:
-        """Waits for a condition within the task's time. The condition is not checked while the console's view is stale.
-        """
+        """Waits for a condition within the task's time, and does not check it while the view is stale."""
 
         def met() -> T | None:
             return None if self.blind else condition()

@@ -27,8 +27,7 @@ class _Scrubbed(logging.Formatter):
 
 
 def start() -> Path:
-    """Starts the debug log and returns its path. Libraries' loggers are left out, because they may print a credential.
-    """
+    """Starts the debug log and returns its path. Libraries' loggers are left out, as they may print a credential."""
     path = platformdirs.user_log_path("devconsole") / f"debug-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
     handler = logging.StreamHandler(os.fdopen(create_private(path), "w", encoding="utf-8"))
     handler.setFormatter(_Scrubbed("%(asctime)s %(name)s %(message)s"))

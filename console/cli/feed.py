@@ -57,9 +57,7 @@ class Feed:
         self._announce("blind" if self._blindness else "seeing", " ".join(sentences) or "The cluster is in view again.")
 
     def _news(self) -> set[str]:
-        """Returns the present alarms and blind spots, in words that stay the same while each lasts, so that each is
-        said once.
-        """
+        """The present alarms and blind spots, in words that stay the same while each lasts, so each is said once."""
         session = self._session
         news = {finding.summary for finding in session.diagnosis.findings() if finding.alarming}
         news.update(lasting_blind_spots(session))

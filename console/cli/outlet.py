@@ -16,9 +16,7 @@ MOMENT = 0.1
 
 
 class Outlet(io.RawIOBase):
-    """A file that accepts every write at once, and passes the bytes on from a thread. After an error, bytes are
-    dropped.
-    """
+    """A file that accepts every write at once, and passes the bytes on from a thread until an error occurs."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor

@@ -73,8 +73,7 @@ def _run(work: Coroutine[Any, Any, int], received: list[int], *, stop_is_success
 
 
 def is_out_of_space(error: Exception) -> bool:
-    """Whether the error means a full disk or quota. Recordings and logs handle their own, so this concerns the output.
-    """
+    """Whether the error means that the disk or the quota is full."""
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

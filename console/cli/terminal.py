@@ -40,9 +40,7 @@ async def _see_through(screen_context: ScreenContext) -> None:
 
 
 async def _stop_without_terminal() -> None:
-    """Raises SIGHUP in this process once its terminal has closed. The terminal itself signals only the session's
-    leader.
-    """
+    """Raises SIGHUP in this process once its terminal has closed, since only the session's leader gets one."""
     while sys.stdin.isatty():  # noqa: ASYNC110
         await asyncio.sleep(0.5)
     signal.raise_signal(signal.SIGHUP)

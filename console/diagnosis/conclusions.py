@@ -12,12 +12,10 @@ class Question(NamedTuple):
     """Evidence that a rule lacks. A live session fetches it; a dump or a replay may already have it."""
 
     about: str
-    """'metrics' of a node; 'log' with Events, only 'events', or 'exporter' of a pod; 'config' in a ConfigMap;
-    or 'revisions' of a DaemonSet."""
+    """What to read: a node's 'metrics'; a pod's 'log', 'events' or 'exporter'; a 'config'; or 'revisions'."""
     key: str
     cause: str
-    """An id for the suspected cause. Questions with the same cause get much the same answer, so only a few are asked.
-    """
+    """An id for the suspected cause. Only a few questions with the same cause are asked."""
 
 
 class Conclusions(Struct, frozen=True):

@@ -104,8 +104,7 @@ class Diagnosis:
         )
 
     def advance(self, at: float, *, fleet: bool = True) -> Iterator[None]:
-        """Diagnoses what has changed, yielding after each scope. Without `fleet`, the cluster-wide scopes are put off.
-        """
+        """Diagnoses what has changed, yielding after each scope. Without `fleet`, cluster-wide scopes wait."""
         while self._schedule and self._schedule[0][0] <= at:
             deadline, scope = heapq.heappop(self._schedule)
             if self._deadlines.get(scope) == deadline:
@@ -198,9 +197,7 @@ class Diagnosis:
         self._store(scope, conclusions)
 
     def _unjudged(self, scope: Scope) -> Conclusions:
-        """Returns the conclusions for a scope whose rule has raised: the earlier findings stay, and the rows are
-        unknown.
-        """
+        """The conclusions for a scope whose rule has raised: the earlier findings stay, and the rows are unknown."""
         node, findings = self._state.get(Node, scope[1]), self._conclusions.get(scope, _NOTHING).findings
         if node is None:
             return Conclusions(findings)

@@ -88,9 +88,7 @@ def _holders(state: State, nodes: Sequence[str], resources: Sequence[str]) -> li
 
 
 def _rank(part: Finding) -> tuple[int, int, bool, bool, bool]:
-    """Ranks a node's finding as the spokesman: by severity, gravest repair, a remedy backed by a log, and a known
-    error.
-    """
+    """Ranks which node's finding speaks for all: by severity, gravest repair, a proven remedy and a known error."""
     repair = -GRAVITY.index(part.hardware[0].repair if part.hardware else "unknown")
     return WORST_FIRST[part.severity], repair, not (part.log_read and part.action), not part.cause, not part.action
 

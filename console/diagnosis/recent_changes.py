@@ -49,8 +49,7 @@ def revision_questions(state: State, profiles: Profiles, finding: Finding) -> It
 
 
 def _is_suspect(rollout: RecentChange, daemonset: DaemonSet, pods: list[Pod], finding: Finding) -> bool:
-    """Whether the rollout reached the finding's nodes just before the finding began. A slow rollout counts on arrival.
-    """
+    """Whether the rollout reached the finding's nodes just before the finding began."""
     replaced = [pod.created for pod in pods if pod.created > rollout.at - LAG]
     if pods and not replaced:
         return False
@@ -92,7 +91,7 @@ def _rollout(state: State, daemonset: DaemonSet) -> tuple[RecentChange | None, t
     # A history that is out of date would name the wrong revision to go back to.
     if history and history.generation == daemonset.generation and (rollout := last_rollout(daemonset, history)):
         return rollout, up_to_last_change(history)
-    return state.rollouts.get(daemonset.key), ()
+    return state.seen.rollouts.get(daemonset.key), ()
 
 
 def _of_configuration(state: State, daemonset: DaemonSet, finding: Finding) -> Iterator[RecentChange]:
@@ -127,7 +126,7 @@ def _history(state: State, node: Node) -> Iterator[tuple[str, float]]:
     for event in state.events_about[f"Node {node.name}"]:
         if event.component == "kubelet" and event.reason in _EVENTS and event.at > node.created + LAG:
             yield _EVENTS[event.reason], event.at
-    yield from state.upgrades.get(node.name, {}).items()
+    yield from state.seen.upgrades.get(node.name, {}).items()
 
 
 def _cordoned(node: Node) -> float:

@@ -23,9 +23,7 @@ class Tracker:
         return identity in self._shown
 
     def changes(self, at: float, diagnosis: Diagnosis) -> list[FindingChange]:
-        """Returns the findings that opened, changed or closed since the last call. An alarm that turns into info has
-        closed.
-        """
+        """The findings that opened, changed or closed since the last call. An alarm that turns into info has closed."""
         current = {finding.id: finding for finding in diagnosis.findings()}
         changes = []
         for identity, (_, old) in sorted(self._shown.items()):
@@ -76,8 +74,7 @@ def _in_doubt(finding: Finding, diagnosis: Diagnosis) -> bool:
 
 
 def _has_first_victims(old: Finding, new: Finding) -> bool:
-    """Whether pods have just begun to wait because of the finding. That is noted at once, before a quick fix hides it.
-    """
+    """Whether pods have just begun to wait because of the finding, which a quick fix would otherwise hide."""
     had, has = (any(job.waiting for job in finding.workloads) for finding in (old, new))
     return new.traits.has_device_row and has and not had
 

@@ -25,8 +25,7 @@ _BENEATH_THE_PLUGIN = (codes.DRIVER_STACK_DOWN, codes.MAINTENANCE_STUCK)
 def can_explain(
     state: State, finding: Finding, stack: Sequence[StackLink], daemonset: DaemonSet, pods: list[Pod]
 ) -> bool:
-    """Whether the DaemonSet is the failing part or lies beneath that part. `pods` are its pods on the finding's nodes.
-    """
+    """Whether the DaemonSet is the failing part or lies beneath it. `pods` are its pods on the finding's nodes."""
     if finding.code in _NOT_BY_SOFTWARE or any(fault.xid or fault.kind == "fault" for fault in finding.hardware):
         return False
     if finding.code == codes.DEVICES_UNHEALTHY:
@@ -96,7 +95,7 @@ def _counts_were_good(state: State, finding: Finding, start: float, end: float) 
     """Whether the console saw every node of the finding offer devices up to `end`, thanks to a release from `start`."""
 
     def were_good(node: str, resource: str) -> bool:
-        history = state.histories.get(node, {}).get(resource, ())
+        history = state.seen.histories.get(node, {}).get(resource, ())
         seen = [sample for sample in history if sample.at < end] or [each for each in history[:1] if each.at == end]
         has_risen = bool(seen[1:]) and seen[-1].at > start and seen[-1].allocatable > seen[-2].allocatable
         return bool(seen) and seen[-1].allocatable > 0 and (has_risen or end - start > PROVEN)

@@ -53,9 +53,7 @@ class Reader(Protocol):
     def stream(
         self, path: str, params: Params | None = None, *, accept: str = JSON, idle: float | None = None
     ) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
-        """Opens a stream, and gives its lines without their ends as they arrive. Entering waits until the server
-        accepts.
-        """
+        """Opens a stream, and gives its lines without their ends as they arrive."""
 
     async def review(self, path: str, body: Body) -> bytes:
         """Posts a self-subject review, which the server answers without storing anything."""

@@ -26,8 +26,7 @@ class Connection(msgspec.Struct, frozen=True):
     watches: Reader
     """The reader for watches and lists."""
     requests: Reader
-    """The reader for actions and one-off reads. This reader has connections of its own, and never waits behind a watch.
-    """
+    """The reader for actions and one-off reads, which has its own connections and never waits behind a watch."""
     request_pool: "Pool"
     """The connection pool behind `requests`. Only the module `writes` may use the pool directly."""
     server_ahead: float = 0
@@ -40,9 +39,7 @@ class _Version(msgspec.Struct, frozen=True, rename="camel"):
 
 @asynccontextmanager
 async def connect(target: Target, *, interactive: bool = True) -> AsyncIterator[Connection]:
-    """Connects to the cluster. With `interactive`, a login plugin may use the terminal while connecting, but never
-    later.
-    """
+    """Connects to the cluster. With `interactive`, a login plugin may use the terminal while connecting."""
     # In a thread, so that a screen that is already up keeps responding.
     await asyncio.to_thread(importlib.import_module, "console.kube.reads")
     from console.kube.pool import Pool
@@ -69,8 +66,7 @@ async def connect(target: Target, *, interactive: bool = True) -> AsyncIterator[
 
 
 async def _version(reader: Reader, timeout: float) -> str:
-    """Returns the server's version, or "". Only a 401 is an error, since a sick control plane is a reason to connect.
-    """
+    """Returns the server's version, or "". Only a 401 is an error, as a sick control plane is a reason to connect."""
     try:
         return msgspec.json.decode(await reader.get("/version", timeout=timeout), type=_Version).git_version
     except (msgspec.DecodeError, UnicodeDecodeError):

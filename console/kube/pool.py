@@ -32,8 +32,7 @@ _log = logging.getLogger(__name__)
 
 
 class Pool:
-    """HTTP connections to the API server. A request is sent again only if the server turned it away and asked for that.
-    """
+    """HTTP connections to the API server. A request is sent again only if the server asked for that."""
 
     def __init__(self, target: Target, login: Login) -> None:
         self.timeout = target.request_timeout

@@ -113,8 +113,7 @@ class ResourceSlice(Object, frozen=True, tag="resource-slice"):
 
     @property
     def home(self) -> str:
-        """The node under which the slice's devices are listed, or "pool/NAME" if the slice belongs to no single node.
-        """
+        """The node under which the devices are listed, or "pool/NAME" if the slice belongs to no single node."""
         return self.node or f"pool/{self.pool}"
 
 

@@ -1,4 +1,4 @@
-"""The names of the actions. `actions/table.py` has the rest, and mypy refuses a name that is missing there."""
+"""The names of the actions. `actions/table.py` has the rest."""
 
 from typing import Literal
 

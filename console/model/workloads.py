@@ -81,9 +81,7 @@ class Placement(Record, frozen=True):
 
     @property
     def targeted(self) -> bool:
-        """Whether the placement asks for particular nodes by label, which suggests that those nodes should have
-        devices.
-        """
+        """Whether the placement asks for particular nodes by label, which suggests that those have devices."""
         return any(
             need.operator in ("In", "Exists") and not need.key.endswith(_NOT_ABOUT_HARDWARE)
             for selector in (self.selector, *self.terms)
@@ -180,16 +178,14 @@ class Pod(Object, frozen=True, tag="pod"):
     """Whether the pod's arguments turn leader election on."""
     has_claims: bool = False
     job: Job | None = None
-    """`job`, `scheduling` and `placed` are kept only for a pod that uses devices. The first release kept none of them.
-    """
+    """`job`, `scheduling` and `placed` are kept only for a pod that uses devices. The first release had none."""
     scheduling: Scheduling | None = None
     placed: float = 0
     """When the pod was scheduled to its node."""
     device_ids: tuple[str, ...] = ()
     """The ids of the devices that the pod holds, where its status or NVSentinel's annotation gives them."""
     awaits_networks: bool = False
-    """Whether the pod is Pending on a node, and asks Multus for a network but for no device. The network may need a VF.
-    """
+    """Whether the pod is Pending on a node, and asks Multus for a network, which may need a VF, but no device."""
 
     @property
     def uses_devices(self) -> bool:
@@ -257,8 +253,7 @@ class DaemonSet(Controller, frozen=True, tag="daemonset"):
     placement: Placement = Placement()
     host: HostAccess | None = None
     rebooting: tuple[tuple[str, float], ...] = ()
-    """The nodes that hold kured's reboot lock, each with the time when it took the lock. The lock is on the DaemonSet.
-    """
+    """The nodes that hold kured's reboot lock on this DaemonSet, each with the time when it took the lock."""
     images: Images = ()
     generation: int = 0
     owner: str = ""

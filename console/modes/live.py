@@ -169,8 +169,7 @@ class LiveSession(Session):
         self.streams.interrupt("this machine was asleep")
 
     async def synced(self) -> None:
-        """Returns when every source has been read or has failed, including the watches that the first sources call for.
-        """
+        """Returns when every source has been read or has failed, including those that the first ones call for."""
         while True:
             await self.until(lambda: all(source.state != "syncing" for source in self.state.sources.each()))
             await self.streams.review()
@@ -178,8 +177,7 @@ class LiveSession(Session):
                 return self.settle()
 
     async def concluded(self, *, wait: bool) -> None:
-        """Returns when all the evidence is in. With `wait`, this also waits out the grace periods that will end soon.
-        """
+        """Returns when all the evidence is in. With `wait`, grace periods that end soon are waited out too."""
         began = self.now()
         while True:
             await self.synced()
@@ -191,8 +189,7 @@ class LiveSession(Session):
                 return self.settle()
 
     async def probe_suspects(self) -> None:
-        """Probes each suspect node once in a run, without asking. Turning on `probe.automatic` is the user's consent.
-        """
+        """Probes each suspect node once in a run. Turning on `probe.automatic` is the user's consent."""
         executor, tried = self.executor, set[str]()
         while executor:
             await asyncio.sleep(1)

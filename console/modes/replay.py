@@ -87,8 +87,7 @@ class Playhead(Session):
         return super().fold(at, observation)
 
     def _enter_gaps(self, at: float) -> None:
-        """Marks the sources as stale from the start of each gap before `at`, or Leases would seem to lapse in the gap.
-        """
+        """Marks the sources as stale from the start of each gap before `at`, so that no Lease seems to lapse."""
         while self._gaps and self._gaps[0].since < at:
             gap = self._gaps.popleft()
             for status in self.state.sources.lost(_CAUSES[gap.cause]):

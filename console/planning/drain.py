@@ -61,8 +61,7 @@ def fates_when_chosen(facts: Facts) -> list[Fate]:
 
 
 def latecomers(options: DrainOptions, task: Task, residents: Iterable[Resident]) -> list[str]:
-    """Returns the pods that arrived after the plan, and that the drain would have evicted. Nobody has agreed to that.
-    """
+    """The pods that arrived after the plan, and that the drain would have evicted. Nobody has agreed to that."""
     planned = {fate.pod.uid for fate in task.fates}
     return [
         each.pod.key

@@ -56,8 +56,7 @@ class Facts(Struct, frozen=True, kw_only=True):
     residents: tuple[Resident, ...] = ()
     devices: tuple[Device, ...] = ()
     daemonsets: dict[str, DaemonSet | str | None] = {}
-    """The DaemonSets by key. The value is None if the DaemonSet does not exist, or the error if it could not be read.
-    """
+    """The DaemonSets by key, with None for one that does not exist, and the error for one that is unreadable."""
     budgets: tuple[Budget, ...] | None = ()
     sriov: SriovNodeState | None = None
     halted: tuple[str, ...] | None = ()

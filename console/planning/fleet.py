@@ -46,8 +46,7 @@ def with_room(tasks: Iterable[Task], room: Room) -> tuple[Task, ...]:
 
 
 def _fit(task: Task, room: Room) -> dict[str, bool]:
-    """Returns a note for each resource, with whether the evicted pods fit elsewhere. Only device counts are compared.
-    """
+    """A note for each resource, with whether the evicted pods fit elsewhere. Only device counts are compared."""
     needs: dict[str, list[int]] = {}
     for fate in task.fates:
         if fate.fate == "evict" and not fate.pod.finished:
@@ -64,8 +63,7 @@ def _fit(task: Task, room: Room) -> dict[str, bool]:
 
 
 def _place(needs: list[int], free: list[int]) -> int:
-    """Places the needs on the free nodes, the largest first and each where it fits best. Returns how many fit nowhere.
-    """
+    """Places the needs on the free nodes, largest first, where each fits best. Returns how many fit nowhere."""
     homeless = 0
     for need in sorted(needs, reverse=True):
         if fitting := [amount for amount in free if amount >= need]:

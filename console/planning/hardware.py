@@ -15,8 +15,7 @@ MOST_FAULTS = 3
 
 
 def returns_to_service(rows: Iterable[Device], how: str) -> list[str]:
-    """Returns a risk for each of the first few hardware faults. `how` is a verb phrase, such as "returns to service".
-    """
+    """A risk for each of the first few hardware faults. `how` is a verb phrase, such as "returns to service"."""
     faults = (fault for row in rows if row.finding for fault in row.finding.hardware if fault.kind == "fault")
     told = list(dict.fromkeys(map(_told, faults)))
     risks = [f"This {how} {text}. The device has not been repaired." for text in told[:MOST_FAULTS]]

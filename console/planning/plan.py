@@ -43,9 +43,7 @@ class Request(Struct, frozen=True):
 
     @property
     def heading(self) -> str:
-        """The words before the names in a plan's title. A restart names the plugin, as "Restart gpu-07" would read as a
-        reboot.
-        """
+        """The words before the names in a plan's title. "Restart gpu-07" alone would read as a reboot."""
         return "Restart the plugin on" if self.verb == "restart" else self.verb.capitalize()
 
 

@@ -7,8 +7,7 @@ from console.text.phrases import listing
 
 
 def rows_named(devices: Sequence[Device], resources: Sequence[str]) -> list[Device]:
-    """Returns the rows of the named resources, or all rows if none is named. An unambiguous name may lack its domain.
-    """
+    """The rows of the named resources, or all rows if none is named. An unambiguous name may lack its domain."""
     known = {row.resource for row in devices}
     wanted = set(resources)
     for short in wanted - known:
@@ -18,9 +17,7 @@ def rows_named(devices: Sequence[Device], resources: Sequence[str]) -> list[Devi
 
 
 def chosen_rows(devices: Sequence[Device], resources: Sequence[str], remedy: str = "") -> tuple[list[Device], str]:
-    """Returns the rows to act on, or no rows and the reason. Without `resources`, the broken rows or the only plugin
-    count.
-    """
+    """The rows to act on, or no rows and the reason. Without `resources`, the broken rows or the only plugin count."""
     names = listing([row.resource for row in devices], 6)
     if not devices:
         return [], "The node has no device resources and no plugin."

@@ -66,8 +66,7 @@ def plan_clean(facts: Facts) -> Task:
 
 
 def with_impact(tasks: Sequence[Task], state: State) -> tuple[Task, ...]:
-    """Adds to every task what the plan's evictions do to each job. A job is counted across all the nodes of the plan.
-    """
+    """Adds to every task what the plan's evictions do to each job, counted across all the plan's nodes."""
     evicted = (fate.pod for task in tasks for fate in task.fates if fate.fate == "evict")
     pods = [pod for pod in evicted if pod.uses_devices and not pod.finished]
     taken, lines = Counter(pod.job_key for pod in pods), []

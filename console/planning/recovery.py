@@ -40,9 +40,7 @@ class Comparison(NamedTuple):
 
 
 class Recovery:
-    """Compares a node's present `rows` with those that the plan saw. `plugin` is the key of the pod that now serves
-    them.
-    """
+    """Compares a node's present `rows` with the plan's. `plugin` is the key of the pod that now serves them."""
 
     def __init__(self, task: Task, rows: Sequence[Device], plugin: str) -> None:
         now = {row.resource: row for row in rows}

@@ -115,9 +115,7 @@ class StackLink(Section, frozen=True):
     containers: tuple[str, ...] = ()
     """If given, the link is only these init containers of the pod."""
     needed_for: Literal["devices", "start", "placement", "next-link"] = "devices"
-    """What fails without this part: the devices, the plugin's start, the placement of the plugin's pod, or a later
-    part.
-    """
+    """What fails without this part: the devices, the plugin's start, its pod's placement, or a later part."""
     builds: bool = False
     """Whether the part builds or loads a driver. Such a part may take long, and a single crash is a fault."""
     patience: Annotated[int, Meta(ge=0)] = 300
@@ -148,16 +146,13 @@ class Work(Section, frozen=True):
     event: str = ""
     values: tuple[str, ...] = ("*",)
     expect: Literal["nothing", "outage", "new-counts", "removal"] = "outage"
-    """The loss that the work explains: none, a passing outage of the devices or the node, any change of counts, or all.
-    """
+    """The loss that the work explains: none, a passing outage, any change of counts, or the whole node."""
     patience: Annotated[int, Meta(ge=0)] = 1800
     """How many seconds the work may take before it counts as stuck, or 0 for no limit."""
     failed: bool = False
     cordons: bool = False
     queued: bool = False
-    """Whether the work has not begun yet. Queued work explains devices that are not there yet, but no plugin that is
-    down.
-    """
+    """Whether the work has yet to begin. Queued work explains devices that are not there yet, but no crash."""
     dated_by: tuple[str, ...] = ()
     """The reasons of the Node Events whose times show the work's progress."""
     worker: str = ""
@@ -244,8 +239,7 @@ class Profile(Section, frozen=True, eq=False):
     one_per_domain: bool = False
     """Whether each resource domain has a plugin of its own, whose name holds the first word of that domain."""
     modes: bool = False
-    """Whether the plugin's resources are modes of the same hardware, so that a zero beside another resource is normal.
-    """
+    """Whether the plugin's resources are modes of the same hardware, so a zero beside another resource is normal."""
     registers_empty: bool = True
     """Whether the plugin registers with the kubelet even when it has found no devices."""
     lands_anywhere: bool = False

@@ -66,8 +66,7 @@ class Frame:
         self.skipped += len(entries) - len(self.entries)
 
     def starts_with_whole_keyframe(self) -> bool:
-        """Whether the frame starts with a keyframe that has all its parts, so that the state can be restored from it.
-        """
+        """Whether the frame starts with a keyframe that has all its parts, so the state can be restored from it."""
         keyframe = self.entries[0].record if self.entries else None
         if not isinstance(keyframe, Keyframe):
             return False
@@ -87,8 +86,7 @@ class Frame:
                     yield Entry(envelope.at, snapshot)
 
     def _readable_part(self, record: msgspec.Raw) -> Snapshot | None:
-        """Returns a snapshot with only the objects that this release can read, or None for any other unreadable record.
-        """
+        """A snapshot with only the objects that this release can read, or None for any other unreadable record."""
         try:
             raw_objects = msgspec.json.decode(record, type=_RawSnapshot).objects
         except MALFORMED:

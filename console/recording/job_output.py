@@ -28,8 +28,7 @@ def without_job_output(entry: Entry, profiles: Profiles) -> Entry:
 
 
 def without_quoted_job_output(entry: Entry, profiles: Profiles) -> Entry:
-    """Returns the entry without a job's output, also where an earlier release's action saved that output as evidence.
-    """
+    """The entry without a job's output, also where an earlier release's action saved that output as evidence."""
     match step := entry.record:
         case ActionStep(text="State of the pods"):
             return Entry(entry.at, replace(step, lines=tuple(_saved_pod(line, profiles) for line in step.lines)))

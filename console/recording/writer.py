@@ -73,9 +73,7 @@ class Recorder:
         self._until_keyframe -= 1
 
     def offer_keyframe(self, at: float, state: State) -> None:
-        """Queues a copy of the whole state if a seek would otherwise be slow, or if recording must resume after an
-        error.
-        """
+        """Queues a copy of the whole state if a seek would be slow, or if recording must resume after an error."""
         if self.error:
             if at < self._retry_at:
                 return
@@ -140,9 +138,7 @@ class Recorder:
         return [*kept, Entry(at, Gap(self._written_until, "not-recorded", self.error))]
 
     def _write(self, *frames: Frame) -> bool:
-        """Appends the frames in full or not at all, so that the file always ends with a whole frame. Returns whether it
-        did.
-        """
+        """Appends the frames in full or not at all, and returns whether they were written."""
         try:
             texts = [] if self.size else [self._header]
             texts += [b"".join(self._lines(frame)) for frame in frames]

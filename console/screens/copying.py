@@ -72,8 +72,7 @@ class CopyDialog(Dialog[str]):
         self._scroll.scroll_home(animate=False)
 
     def key_enter(self) -> None:
-        """Copies the highlighted choice. A click only highlights, so that nothing is copied before it has been shown.
-        """
+        """Copies the highlighted choice. A click only highlights, so nothing is copied before it has been shown."""
         self.dismiss(self._choices[self._list.highlighted or 0].text)
 
     def action_move(self, steps: int) -> None:

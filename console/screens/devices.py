@@ -32,7 +32,7 @@ from console.widgets.verdict import Explanation
 
 class LeadersLine(Readout):
     def lines(self) -> list[Text]:
-        session = self.screen_context.session
+        session = self.session
         elections, source = session.diagnosis.elections(), session.state.sources.get("leases")
         states = Counter(row.state for row in elections if not row.finding or row.state == "unknown")
         parts = [
@@ -45,20 +45,18 @@ class LeadersLine(Readout):
             parts.append(Cell(f"{mark.text} {finding.summary}", mark.role))
         if source.state != "live":
             parts.insert(0, Cell(f"? Leases are {source.state.replace('-', ' ')}", "unknown"))
-        line = self.screen_context.text(Cell("Leaders  ", "muted"), bold=True)
-        return [line + Text(" · ").join(map(self.screen_context.text, parts or [Cell("none active", "muted")]))]
+        line = self.text(Cell("Leaders  ", "muted"), bold=True)
+        return [line + Text(" · ").join(map(self.text, parts or [Cell("none active", "muted")]))]
 
     def on_click(self) -> None:
         self.app.simulate_key("3")
 
 
 class RowlessFindings(Readout):
-    """A line for the alarms that have no device row. Without it, a screen of healthy rows could hide a critical
-    finding.
-    """
+    """A line for the alarms that have no device row, so that healthy rows cannot hide a critical finding."""
 
     def lines(self) -> list[Text]:
-        findings = self.screen_context.session.diagnosis.findings()
+        findings = self.session.diagnosis.findings()
         rowless = [each for each in findings if each.alarming and not each.traits.on_first_screen]
         if not rowless:
             return []
@@ -69,10 +67,7 @@ class RowlessFindings(Readout):
             )
             for each in rowless[:5]
         )
-        return [
-            self.screen_context.text(Cell("Also     ", "muted"), bold=True)
-            + Text(" · ").join(map(self.screen_context.text, cells))
-        ]
+        return [self.text(Cell("Also     ", "muted"), bold=True) + Text(" · ").join(map(self.text, cells))]
 
     def on_click(self) -> None:
         self.app.simulate_key("2")

@@ -115,8 +115,7 @@ class NodeKeys(PodKeys):
     ]
 
     def node_hints(self) -> Hints:
-        """Returns the key bar's hints for the actions that apply. A restart is offered only for a fault of the plugin.
-        """
+        """The key bar's hints for the actions that apply. A restart is offered only for a fault of the plugin."""
         if not self.screen_context.can_write:
             return self.log_hint()
         finding, target, diagnosis = self.finding(), self.target(), self.session.diagnosis

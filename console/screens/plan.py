@@ -57,7 +57,9 @@ class PlanDialog(Decision[Plan | None]):
     def compose(self) -> ComposeResult:
         request = self._request
         has_switches = ACTIONS[request.verb].evicts and not self._changed
-        with frame(f"{request.heading} {listing(request.pods or request.nodes, 2)} in {self._screen_context.session.context}"):
+        with frame(
+            f"{request.heading} {listing(request.pods or request.nodes, 2)} in {self._screen_context.session.context}"
+        ):
             yield self._scroll
             with Horizontal(classes="buttons"):
                 yield Button("Cancel", id="cancel", compact=True)

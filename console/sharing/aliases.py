@@ -18,18 +18,14 @@ _GENERATED = "bcdfghjklmnpqrstvwxz"
 
 
 def numbered(prefix: str, names: Collection[str], taken: Container[str]) -> dict[str, str]:
-    """Gives each name an alias of the prefix and a number. The numbers follow the names' order, so sorted lists stay
-    sorted.
-    """
+    """Gives each name an alias of the prefix and a number, in the names' order, so that sorted lists stay sorted."""
     width = max(3, len(str(2 * len(names))))
     free = (alias for number in count(1) if (alias := f"{prefix}{number:0{width}}") not in taken)
     return dict(zip(sorted(names), free, strict=False))
 
 
 def made_up(words: Iterable[str], taken: Container[str]) -> dict[str, str]:
-    """Gives each word a made-up word of the same form. Similar words keep their order, so a finding picks the same
-    example.
-    """
+    """Gives each word a made-up word of the same form. Similar words keep their order."""
     by_start = defaultdict[Form, list[str]](list)
     for word in sorted(words):
         by_start[_form_of(word)[:_ORDERED]].append(word)
@@ -49,9 +45,7 @@ def made_up(words: Iterable[str], taken: Container[str]) -> dict[str, str]:
 
 
 def _form_of(word: str) -> Form:
-    """Returns the form that a word's alias must keep, because rules recognise pod endings and hashes by length and
-    alphabet.
-    """
+    """The form that a word's alias must keep, as rules recognise pod endings and hashes by length and alphabet."""
     has_digit = re.search(r"\d", word) is not None
     if re.fullmatch(rf"[{_GENERATED}2-9]{{5}}|[{_GENERATED}2-9]{{8,10}}", word):
         return (*(_GENERATED,) * (len(word) - 1), "23456789" if has_digit else _GENERATED)

@@ -29,8 +29,7 @@ _QUOTED_REASON = re.compile(r"(was cordoned by .*?|cordoned the node at \S+): .*
 
 class Anonymizer:
     def __init__(self, recording: Recording, profiles: Profiles) -> None:
-        """Learns the names from the whole recording, because a sentence in one part may name a pod that is long gone.
-        """
+        """Learns the names from the whole recording, as a sentence in one part may name a pod that is long gone."""
         self._vocabulary = vocabulary = Vocabulary(profiles)
         names = _names_in(recording, vocabulary)
         vocabulary.public |= _spared_words(names, vocabulary)
@@ -112,8 +111,7 @@ class Anonymizer:
         return "".join(parts)
 
     def _names_from(self, parts: list[str], start: int) -> Iterator[tuple[int, str]]:
-        """Yields each known name that begins at `start`, with the position of its last word, the shortest name first.
-        """
+        """Yields each known name that begins at `start`, with the position of its last word, shortest first."""
         phrase, end = parts[start], start
         while True:
             if phrase in self._names:
@@ -143,8 +141,7 @@ def _spared_words(names: Names, vocabulary: Vocabulary) -> set[str]:
 
 
 def _is_a_vendors(node: str, vocabulary: Vocabulary) -> bool:
-    """Whether a node's name is only a vendor's word, such as "gpu", whose replacement would change nvidia.com/gpu too.
-    """
+    """Whether a node's name is only a vendor's word, such as "gpu", which nvidia.com/gpu must keep."""
     words = words_of(node)
     is_numbered = len(words) > 1 and any(word[0].isdecimal() or len(word) == 1 for word in words)
     return not is_numbered and vocabulary.public.issuperset(words)

@@ -74,9 +74,7 @@ class Cut:
         yield from (Entry(self.since, part) for part in parts)
 
     def _under_way(self) -> Iterator[Story]:
-        """Yields the openings of the findings and the intents of the actions that are under way when the stretch
-        starts.
-        """
+        """Yields the openings of the findings and the intents of the actions that are under way at the cut."""
         timeline = self._recording.timeline
         later = [moment for moment in timeline if moment.at >= self.since]
         going_on = {moment.story.id for moment in later if isinstance(moment.story, ActionStep)}

@@ -99,9 +99,7 @@ class Walk:
         self._vocabulary, self._visit = vocabulary, visit
         self._role_of_label = cache(self._label_role)
         self._latest: dict[tuple[type, str], tuple[Object, Struct]] = {}
-        """The latest copy of each object before and after the walk, cached because every keyframe repeats all the
-        objects.
-        """
+        """Each object's latest copy before and after the walk, cached because keyframes repeat all objects."""
 
     def over(self, value: T, role: Role = "text") -> T:
         walked: T = self._any(value, role)

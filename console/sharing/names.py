@@ -84,9 +84,7 @@ class Names:
         return text
 
     def holders_without_pods(self) -> set[str]:
-        """Returns the lock holders that match no pod. Those are hosts, such as the control plane's, which need not be
-        nodes.
-        """
+        """The lock holders that match no pod. Those are hosts, such as the control plane's, which need not be nodes."""
         return {name for name in self._holders if self.of_objects.isdisjoint(beginnings(name))}
 
     def _take(self, text: str, role: Role) -> None:

@@ -60,9 +60,7 @@ class Vocabulary:
         return [word for word in unknown if word not in self.ordinary and word not in self._stock]
 
     def is_vendors_key(self, key: str) -> bool:
-        """Whether a label's key belongs to a vendor or to Kubernetes. Under Kubernetes' domains, every word must be
-        known.
-        """
+        """Whether a label's key is a vendor's or Kubernetes' own. Under the latter, every word must be known."""
         domain = ".".join(key.rpartition("/")[0].split(".")[-2:])
         if DISCOVERED.match(key) or key.startswith(self._key_starts):
             return True

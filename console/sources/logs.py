@@ -18,8 +18,7 @@ MOST_CONTAINERS, MOST_WARNINGS, MOST_SIGNS, MOST_ERRORS = 3, 6, 30, 15
 
 
 def telling_container(pod: Pod) -> str:
-    """Returns the container whose log matters most: a stuck init container, the plugin's, or the one that crashed last.
-    """
+    """The container whose log matters most: a stuck init container, the plugin's, or the one that crashed last."""
     container = pod.held_by or (main_container(pod) if pod.host else None)
     if container is None and pod.containers:
         container = max(
@@ -34,8 +33,7 @@ def telling_container(pod: Pod) -> str:
 
 
 def scrubbed(lines: Sequence[str]) -> tuple[str, ...]:
-    """Returns the lines cut short and with credentials hidden. They are scrubbed as one text, since a key spans lines.
-    """
+    """Returns the lines cut short and with credentials hidden. They are scrubbed as one text, as a key spans lines."""
     return tuple(
         line[:LONGEST_LINE] for line in scrub("\n".join(line[: 4 * LONGEST_LINE] for line in lines)).splitlines()
     )
@@ -46,10 +44,6 @@ def telling_containers(pod: Pod) -> list[str]:
     serving = pod.host.containers if pod.host else ()
     others = [each.name for each in pod.containers if each.name in serving or keeps_crashing(each)]
     return list(dict.fromkeys([telling_container(pod), *([] if pod.held_by else others)]))[:MOST_CONTAINERS]
-
-
-def excerpt(profiles: Profiles, pod: Pod, at: float, current: Sequence[str], previous: Sequence[str]) -> LogExcerpt:
-    return pod_excerpt(profiles, pod, at, [ContainerLog(telling_container(pod), tuple(current), tuple(previous))])
 
 
 def pod_excerpt(

@@ -22,8 +22,7 @@ class Census:
         return {instance_type for name, instance_type in self._working if name == resource}
 
     def replace(self, old: Node | None, new: Node | None) -> bool:
-        """Updates the counts for a changed node. Returns whether a resource or a label is new to the cluster, or gone.
-        """
+        """Updates the counts for a changed node. Returns whether a resource or a label is new or gone."""
         if old and new and (old.labels, old.capacity, old.allocatable) == (new.labels, new.capacity, new.allocatable):
             return False
         sizes = {self._sizes()}

@@ -67,9 +67,9 @@ def _of_rollout(state: State, new: DaemonSet | Revisions) -> Iterator[Change]:
     if old is None or not (old.host or state.links_of(old)):
         return
     if isinstance(new, DaemonSet):
-        if rollout := seen_rollout(0, old, new, state.rollouts.get(new.key)):
+        if rollout := seen_rollout(0, old, new, state.seen.rollouts.get(new.key)):
             yield Change(rollout.text, about=f"DaemonSet {new.key}")
-    elif (rollout := last_rollout(old, new)) and new.key not in state.rollouts:
+    elif (rollout := last_rollout(old, new)) and new.key not in state.seen.rollouts:
         known = state.get(Revisions, new.key)
         if known is None or known.revisions != new.revisions:
             yield Change(rollout.text, happened=rollout.at, about=f"DaemonSet {new.key}")

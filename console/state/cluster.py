@@ -4,9 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal, TypeVar, assert_never, cast, get_args
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from console.model.findings import RecentChange
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, LogExcerpt, PluginConfig, ProbeReport
 from console.model.locks import ConfigMap, Endpoints, Lease, LockObject
@@ -40,7 +39,7 @@ from console.state.census import Census
 from console.state.history import LockHistory, Sample, extended
 from console.state.index import Index
 from console.state.jobs import Jobs, runs_on
-from console.state.memory import Memory, NodeMemory
+from console.state.memory import Memory
 from console.state.peers import Peers
 from console.state.sources import PODS_OF_NODE, Sources
 from console.state.traits import traits
@@ -61,7 +60,7 @@ DEVICE_SOURCES = ("nodes", "pods", "daemonsets", "events", "resourceslices", "re
 _KINDS: dict[str, type[Object]] = {tag_of(kind): kind for kind in get_args(Stored)}
 
 
-class State(NodeMemory):
+class State:
     """The cluster as the observations so far describe it.
 
     The same observations always give the same state, and `apply` names every scope whose diagnosis they can change.
@@ -69,23 +68,16 @@ class State(NodeMemory):
 
     def __init__(self, profiles: Profiles) -> None:
         """`profiles` say which pods and DaemonSets are parts of a driver stack."""
-        super().__init__()
+        self.seen = Memory()
         self._profiles = profiles
         self._anywhere = tuple(name for each in profiles for link in each.stack if link.anywhere for name in link.pods)
         self._objects: defaultdict[type[Object], dict[str, Any]] = defaultdict(dict)
         self.sources = Sources()
         self.locks: dict[str, LockObject] = {}
-        self.lock_histories: dict[str, LockHistory] = {}
         self.peers, self.census = Peers(), Census()
         self.longest_wait: dict[str, float] = {}
         """By resource, the creation time of the oldest pod that waits for the resource."""
         self.plugin_config_maps = Counter[str]()
-        self.weakened: dict[str, float] = {}
-        """When the console saw each webhook's policy go from Fail to Ignore while the webhook had no ready endpoint."""
-        self.last_logs: dict[str, LogExcerpt] = {}
-        """By Deployment, the log excerpt of its most recently removed pod, if that log had been read."""
-        self.rollouts: dict[str, RecentChange] = {}
-        """By DaemonSet, the last change of its images that the console saw."""
         self.traits = traits(profiles)
         self.is_dump = False
         self.has_every_node = True
@@ -157,10 +149,10 @@ class State(NodeMemory):
                 for status in self.sources.lost("asleep"):
                     self.sources.update(since, status)
             case ActionStep(verb="restart" | "rescan", stage="outcome", outcome="timed-out", nodes=nodes):
-                self.failed_restarts |= dict.fromkeys(nodes, at)
+                self.seen.failed_restarts |= dict.fromkeys(nodes, at)
                 return {("node", node) for node in nodes}
             case ActionStep(verb="rescan", stage="progress", nodes=nodes):
-                self.rescans |= dict.fromkeys(nodes, at)
+                self.seen.rescans |= dict.fromkeys(nodes, at)
                 return {("node", node) for node in nodes}
         return set()
 
@@ -168,28 +160,20 @@ class State(NodeMemory):
         return self._replace(at, type(thing), thing.key, thing)
 
     def memory(self) -> Memory:
-        return replace(
-            super().memory(),
-            sources=self.sources.each(),
-            locks=dict(self.lock_histories),
-            weakened=dict(self.weakened),
-            last_logs=dict(self.last_logs),
-            rollouts=dict(self.rollouts),
-        )
+        """Returns a copy of the history for a keyframe, which is encoded on another thread."""
+        tables = {name: dict(value) for name, value in asdict(self.seen).items() if isinstance(value, dict)}
+        tables["histories"] = {node: dict(by_resource) for node, by_resource in self.seen.histories.items()}
+        return replace(self.seen, sources=self.sources.each(), **tables)
 
     def recall(self, memory: Memory) -> None:
-        super().recall(memory)
+        self.seen = replace(memory, sources=[], began=memory.began or self.seen.began)
         for source in memory.sources:
             self.sources.put(source)
-        self.lock_histories, self.weakened, self.last_logs = memory.locks, memory.weakened, memory.last_logs
-        self.rollouts = memory.rollouts
 
     def forget(self, node: str) -> None:
-        super().forget(node)
-        self.all(KubeletReport).pop(node, None)
-        self.all(ProbeReport).pop(node, None)
-        self.all(NodeClock).pop(node, None)
-        self.all(ExporterReport).pop(node, None)
+        self.seen.forget(node)
+        for kind in (KubeletReport, ProbeReport, NodeClock, ExporterReport):
+            self._objects[kind].pop(node, None)
 
     def _replace(self, at: float, kind: type[Object], key: str, new: Any) -> set[Scope] | None:
         objects = self._objects[kind]
@@ -220,7 +204,7 @@ class State(NodeMemory):
                 return {WAITING}
             case Deployment():
                 if new is None:
-                    self.last_logs.pop(key, None)
+                    self.seen.last_logs.pop(key, None)
                 return {ELECTIONS, OPERATORS}
             case ResourceSlice():
                 return self._slice_changed(at, key, old, new)
@@ -288,13 +272,13 @@ class State(NodeMemory):
     def _pod_left(self, at: float, pod: Pod) -> None:
         log = self.all(LogExcerpt).pop(pod.key, None)
         if log and pod.owner_kind == "Deployment":
-            self.last_logs[f"{pod.namespace}/{pod.workload}"] = log
+            self.seen.last_logs[f"{pod.namespace}/{pod.workload}"] = log
         if not self.get(Node, pod.node):
             return
         if pod.uses_devices:
-            self.freed[pod.node] = at
+            self.seen.freed[pod.node] = at
         if pod.host or (pod.agent and self.links_of(pod)):
-            self.departures[pod.node] = at
+            self.seen.departures[pod.node] = at
 
     def _note_weakening(self, at: float, old: WebhookConfiguration | None, new: WebhookConfiguration | None) -> None:
         after = {webhook.name: webhook for webhook in new.webhooks} if new else {}
@@ -303,9 +287,9 @@ class State(NodeMemory):
             key, now = old.key_of(webhook), after.get(webhook.name)
             answers = any(each.ready for piece in self.endpoints_of[webhook.service] for each in piece.endpoints)
             if now is None or now.fails_closed:
-                self.weakened.pop(key, None)
+                self.seen.weakened.pop(key, None)
             elif webhook.fails_closed and not answers:
-                self.weakened[key] = at
+                self.seen.weakened[key] = at
 
     def _wait_changed(self, resource: str, old: Pod | None, new: Pod | None) -> bool:
         before = self.longest_wait.pop(resource, None)
@@ -322,17 +306,16 @@ class State(NodeMemory):
         used = self.host_daemonsets.replace(key, old, new) + self.stack_daemonsets.replace(key, old, new)
         scopes: set[Scope] = {OPERATORS, *(("node", node) for node in self.reboot_locks.replace(key, old, new))}
         if new is None:
-            self.rollouts.pop(key, None)
+            self.seen.rollouts.pop(key, None)
             self.all(Revisions).pop(key, None)
-        elif used and old and (rollout := seen_rollout(at, old, new, self.rollouts.get(key))):
-            self.rollouts[key] = rollout
+        elif used and old and (rollout := seen_rollout(at, old, new, self.seen.rollouts.get(key))):
+            self.seen.rollouts[key] = rollout
         if used:
             scopes.add(WAITING)
         return scopes | ({EVERY_NODE, WORKLOADS} if used and _template(old) != _template(new) else set())
 
     def can_wait(self, name: str) -> bool:
-        """Whether the node's diagnosis can wait until all pods are listed, because the node's own status looks healthy.
-        """
+        """Whether the node's diagnosis can wait until all pods are listed, as the node's own status looks healthy."""
         if not self.sources.any_in("syncing", ("pods",)) or self.sources.covers(PODS_OF_NODE, name):
             return False
         node = self.get(Node, name)
@@ -342,9 +325,9 @@ class State(NodeMemory):
         if old and (new is None or new.uid != old.uid):
             self.forget(name)
         elif old and new:
-            self.note_marks(at, old, new)
-            self.note_upgrades(at, name, node_upgrades(old, new, self.traits["driver"]))
-        self.began = self.began or at
+            self.seen.note_marks(at, old, new)
+            self.seen.note_upgrades(at, name, node_upgrades(old, new, self.traits["driver"]))
+        self.seen.began = self.seen.began or at
         if new:
             for resource in new.capacity.keys() | (old.capacity if old and old.uid == new.uid else ()):
                 self._sample(
@@ -353,7 +336,7 @@ class State(NodeMemory):
         scopes: set[Scope] = {("node", node) for node in (name, *self.peers.replace(old, new))}
         self.listing.replace(name, old, new)
         if old and new and _intake(old) != _intake(new):
-            self.freed[name] = at
+            self.seen.freed[name] = at
         return scopes | {WORKLOADS, EVERY_NODE if self.census.replace(old, new) else WAITING}
 
     def _slice_changed(self, at: float, key: str, old: ResourceSlice | None, new: ResourceSlice | None) -> set[Scope]:
@@ -374,7 +357,7 @@ class State(NodeMemory):
         return [piece for piece in slices if piece.generation == newest[piece.pool]]
 
     def _sample(self, home: str, resource: str, sample: Sample) -> None:
-        histories = self.histories.setdefault(home, {})
+        histories = self.seen.histories.setdefault(home, {})
         histories[resource] = extended(histories.get(resource, ()), sample)
 
     def _lock_changed(self, at: float, old: LockObject | None, new: LockObject | None) -> set[Scope]:
@@ -383,11 +366,11 @@ class State(NodeMemory):
         title, scopes = changed.title, set()
         if new and new.lock:
             self.locks[title] = new
-            renewed = old and old.lock and self.lock_histories[title].after(at, old.lock, new.lock)
-            self.lock_histories[title] = renewed or LockHistory(at)
+            renewed = old and old.lock and self.seen.locks[title].after(at, old.lock, new.lock)
+            self.seen.locks[title] = renewed or LockHistory(at)
             scopes.add(ELECTIONS)
         elif self.locks.pop(title, None):
-            del self.lock_histories[title]
+            del self.seen.locks[title]
             scopes.add(ELECTIONS)
         if isinstance(changed, ConfigMap) and self.plugin_config_maps[changed.key]:
             scopes |= {EVERY_NODE, OPERATORS}

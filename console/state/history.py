@@ -31,8 +31,7 @@ def extended(history: History, sample: Sample) -> History:
 
 
 def fall(history: History, field: str) -> tuple[int, float] | None:
-    """Returns the count's highest value and when the count last left that value, or None if the count is not lower now.
-    """
+    """The count's highest value and when the count last left that value, or None if the count is not lower now."""
     if len(history) < 2:
         return None
     values: list[int] = [getattr(sample, field) for sample in history]
@@ -59,9 +58,7 @@ def since_last_foothold(history: History) -> History:
 
 
 class LockHistory(Struct, frozen=True):
-    """What the console has seen a leader lock do. The times are the console's own, so a holder's wrong clock is
-    harmless.
-    """
+    """What the console has seen a leader lock do, timed by the console's clock and not by the holder's."""
 
     since: float
     """When the console last saw the lock renewed, or else when the console first saw the lock."""

@@ -31,9 +31,7 @@ class Index(Generic[G, T]):
         return len(self._members.get(group, ()))
 
     def summary(self, group: G, summarize: Callable[[list[T]], S]) -> S:
-        """Returns `summarize` of the group's members, cached until a member changes. Use one such function for an
-        index.
-        """
+        """Returns `summarize` of the group's members, cached until one changes. An index has one such function."""
         if group not in self._members:
             return summarize([])
         if group not in self._summaries:

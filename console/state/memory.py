@@ -13,47 +13,36 @@ from console.state.sources import Source
 KEPT_UPGRADES = 6
 
 
-class Memory(Struct, frozen=True):
-    """The state's history as a recording's keyframe stores it. The fields are a part of the recording format."""
+class Memory(Struct):
+    """What the console has seen happen, of which the API keeps nothing. Keyframes store these fields."""
 
     sources: list[Source] = []
+    """The state of each source. This is filled only in the copy for a keyframe."""
     histories: dict[str, dict[str, History]] = {}
+    """The history of device counts, by node and then by resource or DRA driver."""
     locks: dict[str, LockHistory] = {}
     failed_restarts: dict[str, float] = {}
+    """By node, when a plugin restart last failed to bring the devices back."""
     departures: dict[str, float] = {}
+    """By node, when a pod of a plugin or of its driver stack was last seen to leave."""
     reconfigured: dict[str, float] = {}
+    """By node, when a label last changed how the devices are divided or shared."""
     rescans: dict[str, float] = {}
+    """By node, when the console last made a plugin scan for devices again."""
     marked: dict[str, dict[str, float]] = {}
+    """By node, when the console saw each label, annotation or taint get its present value."""
     began: float = 0
+    """When the console saw its first node."""
     weakened: dict[str, float] = {}
+    """When the console saw each webhook's policy go from Fail to Ignore while the webhook had no ready endpoint."""
     last_logs: dict[str, LogExcerpt] = {}
+    """By Deployment, the log excerpt of its most recently removed pod, if that log had been read."""
     freed: dict[str, float] = {}
+    """By node, when the console last saw a change that may have made room for a pod."""
     upgrades: dict[str, dict[str, float]] = {}
+    """By node, the latest reboot and changes of version, each with the time when the console saw it."""
     rollouts: dict[str, RecentChange] = {}
-
-
-class NodeMemory:
-    """What the console has seen happen on each node. The API keeps none of this history."""
-
-    def __init__(self) -> None:
-        self.histories: dict[str, dict[str, History]] = {}
-        """The history of device counts, by node and then by resource or DRA driver."""
-        self.failed_restarts: dict[str, float] = {}
-        """By node, when a plugin restart last failed to bring the devices back."""
-        self.departures: dict[str, float] = {}
-        """By node, when a pod of a plugin or of its driver stack was last seen to leave."""
-        self.reconfigured: dict[str, float] = {}
-        """When a label last changed how each node's devices are divided or shared."""
-        self.rescans: dict[str, float] = {}
-        """By node, when the console last made a plugin scan for devices again."""
-        self.marked: dict[str, dict[str, float]] = {}
-        """By node, when the console saw each label, annotation or taint get its present value."""
-        self.freed: dict[str, float] = {}
-        """By node, when the console last saw a change that may have made room for a pod."""
-        self.upgrades: dict[str, dict[str, float]] = {}
-        """By node, the latest reboot and changes of version, each with the time when the console saw it."""
-        self.began = 0.0
-        """When the console saw its first node."""
+    """By DaemonSet, the last change of its images that the console saw."""
 
     def note_marks(self, at: float, old: Node, new: Node) -> None:
         if (old.labels, old.annotations, old.taints) == (new.labels, new.annotations, new.taints):
@@ -72,36 +61,9 @@ class NodeMemory:
             self.upgrades[node] = dict(kept[-KEPT_UPGRADES:]) | new
 
     def forget(self, node: str) -> None:
-        for by_node in (
-            self.histories,
-            self.failed_restarts,
-            self.departures,
-            self.reconfigured,
-            self.rescans,
-            self.marked,
-            self.freed,
-            self.upgrades,
-        ):
+        times = (self.failed_restarts, self.departures, self.reconfigured, self.rescans, self.freed)
+        for by_node in (*times, self.histories, self.marked, self.upgrades):
             by_node.pop(node, None)
-
-    def memory(self) -> Memory:
-        return Memory(
-            histories={node: dict(by_resource) for node, by_resource in self.histories.items()},
-            failed_restarts=dict(self.failed_restarts),
-            departures=dict(self.departures),
-            reconfigured=dict(self.reconfigured),
-            rescans=dict(self.rescans),
-            marked=dict(self.marked),
-            began=self.began,
-            freed=dict(self.freed),
-            upgrades=dict(self.upgrades),
-        )
-
-    def recall(self, memory: Memory) -> None:
-        self.histories, self.failed_restarts = memory.histories, memory.failed_restarts
-        self.departures, self.reconfigured, self.freed = memory.departures, memory.reconfigured, memory.freed
-        self.rescans, self.marked, self.began = memory.rescans, memory.marked, memory.began or self.began
-        self.upgrades = memory.upgrades
 
 
 def _modes(node: Node) -> dict[str, str]:

@@ -35,8 +35,7 @@ def is_virtual(node: Node) -> bool:
 
 
 def _order_of(node: Node) -> Make | None:
-    """Returns a key of the node's instance type and pool, which is known even if the node's devices were never found.
-    """
+    """A key of the node's instance type and pool, which is known even if the node's devices were never found."""
     if not (instance_type := instance_type_of(node)):
         return None
     keys = _settings_among(tuple(node.labels))
@@ -97,9 +96,7 @@ class Peers:
         self._twins_of: dict[str, _Twins] = {}
 
     def offered(self, node: str) -> frozenset[str]:
-        """Returns the resources that half of the nodes of the same instance type and pool offer, and at least two of
-        them.
-        """
+        """The resources that half of the nodes of the same instance type and pool offer, and at least two of them."""
         twins = self._twins_of.get(node)
         return twins.offered if twins else frozenset()
 
@@ -109,8 +106,7 @@ class Peers:
         return group.usual.get(resource, 0) if group else 0
 
     def replace(self, old: Node | None, new: Node | None) -> set[str]:
-        """Updates the groups for a changed node, and returns the nodes whose expected devices have changed as a result.
-        """
+        """Updates the groups for a changed node. Returns the nodes whose expected devices have changed as a result."""
         affected: set[str] = set()
         if old and new and (old.labels, old.capacity) == (new.labels, new.capacity):
             return affected

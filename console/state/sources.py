@@ -79,9 +79,7 @@ class Sources:
         return [self.get(name) for name in self._by_name]
 
     def covers(self, name: str, namespace: str = "") -> bool:
-        """Whether the source was listed in full for the namespace or the cluster, so that an unlisted object does not
-        exist.
-        """
+        """Whether the source was listed in full there, so that an object that is not listed does not exist."""
         return (name, "") in self._covered or (name, namespace) in self._covered
 
     def namespaces(self, name: str) -> list[str]:

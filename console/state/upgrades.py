@@ -14,9 +14,7 @@ RESTART_TRIED_WITHIN = 3600
 
 
 def node_upgrades(old: Node, new: Node, driver: Trait) -> Iterator[str]:
-    """Yields a phrase for a node's reboot and for each change of version. A phrase follows the node's name in a
-    sentence.
-    """
+    """Yields a phrase, to follow the node's name, for a reboot and for each change of version."""
     if old.boot_id and new.boot_id and old.boot_id != new.boot_id:
         yield REBOOTED
     for title, before, after in (
@@ -38,8 +36,7 @@ def cordon_of(node: Node) -> str:
 
 
 def seen_rollout(at: float, old: DaemonSet, new: DaemonSet, last: RecentChange | None) -> RecentChange | None:
-    """Describes a change of images between two copies of a DaemonSet. The change is a rollback if it reverses `last`.
-    """
+    """Describes a change of images between two copies of a DaemonSet, as a rollback if it reverses `last`."""
     if old.uid != new.uid or not old.images or old.images == new.images:
         return None
     if last and last.text == _told(new, "rolled out", new.images, old.images):

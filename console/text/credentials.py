@@ -96,8 +96,7 @@ def _without_token(found: re.Match[str]) -> str:
 
 
 def _is_random(word: str) -> bool:
-    """Whether a word looks like a token: it switches between capitals, small letters and digits every few characters.
-    """
+    """Whether a word looks like a token, by switching between capitals, small letters and digits very often."""
     has_both_cases = min(sum(map(str.isupper, word)), sum(map(str.islower, word))) >= 3
     return has_both_cases and len(word) < 3 * len(_SYLLABLE.findall(word))
 

@@ -23,9 +23,7 @@ def clean(text: str, limit: int = 4000) -> str:
 
 
 def inert(lines: Iterable[str]) -> str:
-    """Returns the lines as shell comments. A line with special characters is quoted too, as zsh's prompt has no
-    comments.
-    """
+    """The lines as shell comments. A line with special characters is quoted too, as zsh's prompt has no comments."""
 
     def quoted(line: str) -> str:
         return "'" + line.replace("'", "\u2019") + "'" if re.search(r"""[$`;|&<>(){}!\\'"]""", line) else line

@@ -8,9 +8,7 @@ class TimeOfDay(float):
 
 
 def dated(at: float, first: float, last: float) -> float:
-    """Gives a time of day the date of its last occurrence from `first` to `last`, or else the nearest. A full time
-    stays.
-    """
+    """Gives a time of day the date of its last occurrence from `first` to `last`, or the nearest. A full time stays."""
     if not isinstance(at, TimeOfDay):
         return at
     before = last - (last - at) % DAY

@@ -48,7 +48,7 @@ def fleet_trends(state: State, allocatable: Mapping[str, int], now: float, slots
     def slot(at: float) -> int:
         return min(slots - 1, max(0, int(slots * (1 - (now - at) / SPAN))))
 
-    for histories in state.histories.values():
+    for histories in state.seen.histories.values():
         for resource, history in histories.items():
             if history[0].at < began:
                 began = history[0].at

@@ -20,7 +20,7 @@ LINGER = 30
 
 class StatusLine(Readout):
     def lines(self) -> list[Text]:
-        screen_context, session = self.screen_context, self.screen_context.session
+        screen_context, session = self.screen_context, self.session
         right = Text("  ").join(screen_context.text(cell) for cell in self._facts())
         name = screen_context.text(session.context, bold=True)
         badge = (
@@ -46,7 +46,7 @@ class StatusLine(Readout):
         return [left + Text(" ") + right]
 
     def _facts(self) -> list[Cell]:
-        screen_context, session = self.screen_context, self.screen_context.session
+        screen_context, session = self.screen_context, self.session
         now, facts = session.now(), []
         if stale := stale_sources(session):
             facts.append(Cell(f"✖ stale {age(now - min(source.since for source in stale))}", "failed"))
@@ -99,7 +99,7 @@ class Banner(Readout):
     DEFAULT_CLASSES = "wraps"
 
     def lines(self) -> list[Text]:
-        session = self.screen_context.session
+        session = self.session
         cells = [Cell(f"▲ {line}", "degraded") for line in blind_spots(session)]
         if session.recorder and session.recorder.error:
             cells.insert(0, Cell(f"✖ Not recording: {session.recorder.error}. It resumes when it can.", "failed"))
@@ -108,14 +108,14 @@ class Banner(Readout):
             cells.append(Cell(f"▲ {session.troubles[-1]}{others}  esc dismisses", "degraded"))
         if so_far := progress(session):
             cells.append(Cell(f"◌ {so_far}", "unknown"))
-        return [self.screen_context.text(cell) for cell in cells]
+        return [self.text(cell) for cell in cells]
 
 
 class WorkLines(Readout):
     DEFAULT_CLASSES = "wraps"
 
     def lines(self) -> list[Text]:
-        screen_context, now = self.screen_context, self.screen_context.session.now()
+        screen_context, now = self.screen_context, self.session.now()
         screen_context.work[:] = [
             work for work in screen_context.work if not work.ended or work.failure or now < work.ended + LINGER
         ]
@@ -133,7 +133,7 @@ class WorkLines(Readout):
         said = "checking the plan again" if step is None or step.stage == "intent" else step.text
         where = f"{listing(step.nodes, 1)}: " if step and tally and step.stage != "intent" else ""
         short = self.screen_context.with_short_nodes
-        return self.screen_context.text(Cell(short(lead.text), lead.role), short(where + said), Cell(hint, "muted"))
+        return self.text(Cell(short(lead.text), lead.role), short(where + said), Cell(hint, "muted"))
 
 
 class KeyBar(Clickable):
@@ -146,9 +146,7 @@ class KeyBar(Clickable):
     def lines(self) -> list[Text]:
         def hint(key: str, label: str) -> tuple[str, Text]:
             pressed = {"?": "question_mark", "/": "slash", "+": "plus", "esc": "escape"}.get(key, key)
-            return pressed, self.screen_context.text(Cell(key, "accent"), bold=True) + self.screen_context.text(
-                f" {label}"
-            )
+            return pressed, self.text(Cell(key, "accent"), bold=True) + self.text(f" {label}")
 
         hints, last = [hint(*each) for each in self._hints()], hint("?", "help")
         while hints and self.joined([*hints, last], 2).cell_len > self.width:

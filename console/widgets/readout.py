@@ -10,7 +10,7 @@ from console.widgets.screen_context import ScreenContext
 class Readout(Static):
     def __init__(self, screen_context: ScreenContext) -> None:
         super().__init__(markup=False)
-        self.screen_context = screen_context
+        self.screen_context, self.session, self.text = screen_context, screen_context.session, screen_context.text
         self._shown: list[Text] | None = None
 
     def lines(self) -> list[Text]:

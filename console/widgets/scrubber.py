@@ -38,11 +38,7 @@ class Scrubber(Readout):
             track[self._slot(moment.at)] = Cell(sign, line_of(moment).role)
         track[head] = Cell("●", "text")
         lead = Cell(f"{'▶' if replay.playing else '‖'} {replay.speed:>3g}x ", "accent")
-        return [
-            self.screen_context.text(
-                lead, Cell(f"{clock(self._start)} ", "muted"), *track, Cell(f" {clock(self._end)}", "muted")
-            )
-        ]
+        return [self.text(lead, Cell(f"{clock(self._start)} ", "muted"), *track, Cell(f" {clock(self._end)}", "muted"))]
 
     def on_click(self, event: events.Click) -> None:
         slot = event.x - 1 - _LEAD

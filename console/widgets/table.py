@@ -37,8 +37,7 @@ def _style(colour: str, background: str, bold: bool) -> Style:
 
 
 class Table(ScrollView, Generic[K], can_focus=True):
-    """A table that draws only its visible rows. The cursor and the marks follow a row's key when the rows are sorted.
-    """
+    """A table that draws only its visible rows. The cursor and the marks stay with their rows in a sort."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "move(1)", show=False),

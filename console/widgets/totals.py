@@ -33,7 +33,7 @@ class Totals(Readout):
         self._trends_at = 0
 
     def lines(self) -> list[Text]:
-        session = self.screen_context.session
+        session = self.session
         totals = session.diagnosis.totals
         if not totals:
             return []
@@ -60,7 +60,7 @@ class Totals(Readout):
         natural = [max(len(row[index].text) for row in rows) for index in range(len(COLUMNS))]
         widths, gap = fit(COLUMNS, natural, self.width)
         lines = [
-            self.screen_context.text(
+            self.text(
                 *(
                     Cell(fitted(cell.text, column, width) + " " * gap, cell.role)
                     for cell, column, width in zip(row, COLUMNS, widths, strict=True)
@@ -73,11 +73,11 @@ class Totals(Readout):
         for line in lines:
             line.rstrip()
         if unread := unread_exporters(session):
-            lines.append(self.screen_context.text(Cell(unread, "unknown")))
+            lines.append(self.text(Cell(unread, "unknown")))
         return lines
 
     def _cells(self, resource: str) -> list[Cell]:
-        session = self.screen_context.session
+        session = self.session
         total, sources = session.diagnosis.totals[resource], session.state.sources
         pods_known, plugin = sources.covers("pods"), "/" in resource
         in_use = total.in_use if sources.covers("pods" if plugin else "resourceclaims") else None
@@ -100,10 +100,8 @@ class Totals(Readout):
         return [Cell(cell.text, "stale") for cell in cells] if session.diagnosis.held("node") else cells
 
     def _update_trends(self) -> None:
-        """Redraws the sparklines' data. This walks every row, so it runs at most once a second, and only after a
-        change.
-        """
-        session = self.screen_context.session
+        """Updates the sparklines' data, at most once a second and only after a change, since that walks every row."""
+        session = self.session
         now, totals = session.now(), session.diagnosis.totals
         inputs = (now // 10, session.diagnosis, [total.allocatable for total in totals.values()])
         too_soon = self.screen_context.live and int(now) == self._trends_at

@@ -56,7 +56,7 @@ class VerdictBox(Readout):
             + notes
         )
         self.styles.height = BORDER + max(FEWEST_LINES, len(verdict) + len(advice))
-        lines = [self.screen_context.text(line) for line in (*verdict, *advice)]
+        lines = [self.text(line) for line in (*verdict, *advice)]
         if advice:
             lines[len(verdict)].stylize(self.screen_context.palette.accent, 0, len(NEXT))
         return lines
@@ -64,7 +64,7 @@ class VerdictBox(Readout):
     def _remedy(self, finding: Finding | None) -> str:
         if not (finding and finding.action and self.screen_context.can_write):
             return ""
-        nodes = (self.screen_context.session.state.get(Node, name) for name in finding.nodes)
+        nodes = (self.session.state.get(Node, name) for name in finding.nodes)
         is_done = finding.action == "cordon" and all(node and node.cordoned for node in nodes)
         return "" if is_done else KEYS[finding.action]
 

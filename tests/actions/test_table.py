@@ -1,12 +1,14 @@
 """What the table of actions says must be what the rest of the program does."""
 
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from console.actions.table import ACTIONS
 from console.cli import devconsole
 from console.config import Config, load_profiles
+from console.model.verbs import Verb
 from console.modes.live import Options, open_demo
 from console.planning.plan import DrainOptions, Request
 from console.sources.demo import objects
@@ -37,3 +39,7 @@ def test_an_action_has_a_key_of_its_own_in_the_manual_and_its_command(verb):
     assert [each.key for each in ACTIONS.values()].count(action.key) == 1
     assert f"`{action.key}`" in MANUAL
     assert (verb in devconsole.commands) == bool(action.command_help)
+
+
+def test_every_verb_has_an_action():
+    assert tuple(ACTIONS) == get_args(Verb)

@@ -125,8 +125,7 @@ def row(facts: ResourceFacts, verdict: Verdict) -> Device:
 
 
 def _loss(facts: ResourceFacts, verdict: Verdict) -> tuple[int, float] | None:
-    """Returns the earlier allocatable count and the time of its fall. Devices that fail one by one date from the first.
-    """
+    """The earlier allocatable count and the time of its fall. Devices that fail one by one date from the first."""
     whole = fall(facts.history, "allocatable")
     if whole is None or verdict.code in (codes.DEVICES_UNHEALTHY, codes.HARDWARE_FAULT):
         return whole

@@ -32,7 +32,7 @@ class LockFacts:
     def __init__(self, state: State, lock_object: LockObject, namespaces: list[str], now: Now) -> None:
         assert lock_object.lock
         self.state, self.lock_object, self.lock, self.now = state, lock_object, lock_object.lock, now
-        self.history = state.lock_histories[lock_object.title]
+        self.history = state.seen.locks[lock_object.title]
         self.candidates = candidates_for(state, lock_object, self.last_holder, namespaces)
 
     @property
@@ -124,8 +124,7 @@ class LockFacts:
         return (pod, container) if self.now.before(at + WINDOW) else None
 
     def _is_sidecar(self, pod: Pod, container: Container) -> bool:
-        """Whether the container that exited is not the one that leads: it is a proxy, or the leader outlived its exit.
-        """
+        """Whether the container that exited is not the leader: it is a proxy, or the leader outlived its exit."""
         ended, lock = container.last_exit, self.lock
         outlived = ended is not None and "_" in lock.holder and 0 < lock.acquired < ended.at < lock.renewed - SLACK
         return len(pod.containers) > 1 and ("proxy" in container.name or (outlived and pod is self.candidates.holder))
@@ -141,9 +140,7 @@ class LockFacts:
 
     @property
     def _keeps_retaking(self) -> bool:
-        """Whether the leader keeps crashing and taking the lock back under the same identity, which only its restarts
-        show.
-        """
+        """Whether the leader keeps crashing and taking the lock back under the same identity."""
         if not (self.crashed and (ended := self.crashed[1].last_exit)):
             return False
         pod, container = self.crashed
@@ -198,9 +195,7 @@ class LockFacts:
 
     @property
     def _has_successor(self) -> bool:
-        """Whether a newer Lease of the same control plane component exists. OpenShift's bootstrap leaves a dead Lease
-        behind.
-        """
+        """Whether a newer Lease of the same control plane component exists, as after OpenShift's bootstrap."""
         leases = (each for each in self.state.all(Lease).values() if each.name == self.lock_object.name)
         return self.candidates.control_plane and any(
             each.lock and is_control_plane(each) and each.lock.renewed > self.lock.renewed + self.lock.duration
@@ -209,9 +204,7 @@ class LockFacts:
 
     @property
     def _is_left_over(self) -> bool:
-        """Whether the lock was left by an init container, or by an earlier run of a healthy program that no longer uses
-        it.
-        """
+        """Whether the lock was left by an init container, or by an earlier run of a program that no longer uses it."""
         candidates = self.candidates
         pods = [candidates.holder] if candidates.holder else candidates.pods if not self.lock.holder else ()
         if candidates.control_plane or self.crashed or self.cause or not (pods and self.lock.renewed):
@@ -270,7 +263,7 @@ class LockFacts:
     @property
     def _logs(self) -> list[LogExcerpt]:
         """The log excerpts that may explain a loss: the present pod's, and that of a pod which it replaced lately."""
-        earlier = self.state.last_logs.get(self.candidates.workload)
+        earlier = self.state.seen.last_logs.get(self.candidates.workload)
         is_recent = earlier is not None and self.now.before(earlier.at + 2 * WINDOW)
         return list(filter(None, (self.log, earlier if is_recent else None)))
 

@@ -225,8 +225,7 @@ def _crash(facts: LockFacts) -> list[Evidence]:
 
 
 def _loss_time(facts: LockFacts, state: ElectionState) -> float:
-    """Returns when the leader last lost its lock by a crash, or 0. A drain or a rollout moves leaders without a crash.
-    """
+    """Returns when the leader last lost its lock by a crash, or 0. A drain or a rollout does not count."""
     ended = facts.crashed[1].last_exit if facts.crashed else None
     if ended and ended.reason != "OOMKilled" and facts.now.before(ended.at + CALM):
         # A controller that crashes as it starts never led, and so lost nothing.

@@ -50,15 +50,13 @@ def is_error(line: str) -> bool:
 
 
 def complaint(lines: Sequence[str]) -> str:
-    """Returns the error line of a program that is still running. In a log without levels, the last lines' words decide.
-    """
+    """The error line of a program that is still running. In a log without levels, the last lines' words decide."""
     errors = [line for line in lines if is_error(line)]
     return explanation(errors or [line for line in lines[-5:] if not _ANY_LEVEL.search(line)])
 
 
 def explanation(lines: Sequence[str]) -> str:
-    """Returns the line that best explains a failure: the gravest, and of those the last. A stack frame is never chosen.
-    """
+    """The line that best explains a failure: the gravest, and of those the last. A stack frame is never chosen."""
 
     def gravity(line: str) -> tuple[bool, ...]:
         message = message_of(line)
@@ -98,8 +96,7 @@ def _logfmt_values(line: str) -> list[str]:
 
 
 def shortened(text: str) -> str:
-    """Shortens a long error by cutting its middle. A chain of wrapped errors has its subject first and its cause last.
-    """
+    """Shortens a long error by cutting its middle, as wrapped errors have their subject first and cause last."""
     text = " ".join(text.split())
     if "pull and unpack" in text:
         text = _PULL_WRAPPERS.sub("", text)

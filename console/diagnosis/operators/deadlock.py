@@ -27,8 +27,7 @@ class Deadlock:
 
     @property
     def name(self) -> str:
-        """A name for the finding's id. The name comes from what is stuck, so it stays while the blockers are removed.
-        """
+        """A name for the finding's id, taken from what is stuck, so it stays while the blockers are removed."""
         return min(self.ties)
 
 
@@ -122,9 +121,7 @@ class Deadlocks:
 
 
 def _tie(resource: str) -> str:
-    """Returns the key that ties a resource to a deadlock: its vendor's domain, or the resource itself for Kubernetes'
-    own.
-    """
+    """The key that ties a resource to a deadlock: its vendor's domain, or the resource itself for Kubernetes' own."""
     group = resource.partition(".")[2]
     is_vendors = "." in group and not group.endswith(".k8s.io")
     return f"group {'.'.join(group.split('.')[-3 if group.endswith('x-k8s.io') else -2 :]) if is_vendors else resource}"

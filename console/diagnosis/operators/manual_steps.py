@@ -43,9 +43,7 @@ def open_gates(shut: Sequence[Gate]) -> Step:
 
 
 def open_then_revive(state: State, dead: Backend, shut: Sequence[Gate]) -> tuple[Step, Step]:
-    """Returns the two steps for dead webhooks that refuse their own backend's pod: let writes past, then revive the
-    backend.
-    """
+    """The two steps for dead webhooks that refuse their own backend's pod: let writes past, then revive the backend."""
     first = "Let writes past the dead webhooks. Their checks are off until you undo this."
     then = f"Then bring back what serves {dead.service}: install or scale up the operator again."
     return replace(open_gates(shut), text=first), replace(revive(state, dead), text=then)

@@ -121,9 +121,7 @@ def _webhook_down(state: State, down: Backend, hooks: list[Gate]) -> Finding:
 
 
 def _keep_their_backend_away(state: State, down: Backend, hooks: list[Gate]) -> bool:
-    """Whether the dead webhooks would surely refuse a new pod of their own backend. Webhooks that select by label may
-    not.
-    """
+    """Whether the dead webhooks would surely refuse a new pod of their own backend."""
     sure = [gate for gate in hooks if is_sure_to_be_called(state, gate.webhook) and not gate.webhook.object_selector]
     return not down.pods and bool(pod_blockers(state, sure, down.service.partition("/")[0], {}))
 

@@ -54,7 +54,7 @@ def gates(state: State, now: Now) -> list[Gate]:
             position,
             webhook,
             backend(state, webhook.service, now),
-            state.weakened.get(configuration.key_of(webhook), 0),
+            state.seen.weakened.get(configuration.key_of(webhook), 0),
         )
         for configuration in configurations(state)
         for position, webhook in enumerate(configuration.webhooks)
@@ -62,8 +62,7 @@ def gates(state: State, now: Now) -> list[Gate]:
 
 
 def blockers(state: State, shut: list[Gate], instance: Instance, operation: str) -> list[Gate]:
-    """Returns all the dead webhooks that would intercept this write. The API server's own error names only the first.
-    """
+    """All the dead webhooks that would intercept this write. The API server's own error names only the first."""
     return [gate for gate in shut if _intercepts(state, gate.webhook, instance, operation)]
 
 
@@ -74,9 +73,7 @@ def pod_blockers(state: State, shut: list[Gate], namespace: str, labels: Mapping
 
 
 def is_sure_to_be_called(state: State, webhook: Webhook) -> bool:
-    """Whether a matching write is certain to reach the webhook: no CEL condition or unreadable namespace could exempt
-    it.
-    """
+    """Whether a matching write surely reaches the webhook: no CEL condition or unread namespace could exempt it."""
     return not webhook.conditional and (state.sources.covers("namespaces") or not webhook.namespace_selector)
 
 

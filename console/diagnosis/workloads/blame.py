@@ -25,9 +25,7 @@ class Spread:
     """The nodes and the jobs of the pods that fail with one kind of error, from which the blame follows."""
 
     def __init__(self, state: State, pods: list[Pod], witnesses: list[tuple[Pod, str]], widespread: int) -> None:
-        """`witnesses` are the pods whose error was read. `widespread` is the number of failing nodes if most fail, or
-        else 0.
-        """
+        """`witnesses` are the pods whose error was read. `widespread` counts the failing nodes if most fail."""
         self._state, self._witnesses, self._widespread = state, witnesses, widespread
         self._nodes, self._jobs = sorted({pod.node for pod in pods}), sorted({pod.job_key for pod in pods})
 
@@ -90,6 +88,5 @@ class Spread:
 
 
 def _revision(pod: Pod) -> tuple[JobKey, str]:
-    """Returns the pod's job and, for a Deployment, its ReplicaSet, because an older ReplicaSet may have another image.
-    """
+    """Returns the pod's job and, for a Deployment, its ReplicaSet, as an older ReplicaSet may have another image."""
     return pod.job_key, pod.name.rpartition("-")[0] if pod.owner_kind == "Deployment" else ""

@@ -125,9 +125,7 @@ class Failures:
         return bool(pod.deleted) or not any(row.finding and row.finding.code in _EXPLAINED_BY for row in rows)
 
     def _is_passing(self, pod: Pod) -> bool:
-        """Whether the error can be ignored: it is normal during start-up, or another pod has started on this node
-        since.
-        """
+        """Whether the error can be ignored: it is normal at start-up, or another pod has started on the node since."""
         trouble = self._own[pod.key]
         if trouble is None or (sign := self._signs[trouble]) is None:
             return False
@@ -138,9 +136,7 @@ class Failures:
         return sign.at_fault == "node" and not sign.restart_loses_all and any(at > pod.failed_at for at in starts)
 
     def questions(self) -> Iterator[Question]:
-        """Asks for the Events of a few stuck pods of different jobs, starting with the nodes that have the most stuck
-        pods.
-        """
+        """Asks for the Events of a few stuck pods of different jobs, on the nodes with the most stuck pods."""
         by_node = defaultdict[str, list[Pod]](list)
         for pod in (pod for pod in self._pods if pod.deleted or _is_being_created(pod)):
             by_node[pod.node].append(pod)
@@ -256,9 +252,7 @@ class Failures:
 
 
 def _share_of(finding: Finding, pod: Pod, resource: str, witness: Pod, trouble: Trouble) -> Finding:
-    """Returns the finding as one node's row shows it. Counts are left out, so that failures elsewhere do not dirty the
-    row.
-    """
+    """The finding as one node's row shows it. Counts are left out, so failures elsewhere do not dirty the row."""
     return Finding(
         id=finding.id,
         code=finding.code,

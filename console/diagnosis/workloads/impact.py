@@ -17,9 +17,7 @@ GANGS = ("JobSet", "PyTorchJob", "TFJob", "MPIJob", "XGBoostJob", "JAXJob", "Pad
 def workloads_of(
     state: State, resources: Collection[str], pods: Iterable[Pod], starved: Iterable[Pod] = ()
 ) -> tuple[Workload, ...]:
-    """Returns the jobs of the pods, those with starved pods first and then the largest. No `resources` means all
-    devices.
-    """
+    """The jobs of the pods, those with starved pods first and then the largest. No `resources` means all devices."""
     waiting = Counter(pod.job_key for pod in starved)
     found = [_workload(state, job, resources, waiting[job]) for job in {*waiting, *(pod.job_key for pod in pods)}]
     found.sort(key=lambda each: (not each.waiting, -each.devices, each.namespace, each.name, each.kind))

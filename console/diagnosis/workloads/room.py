@@ -23,8 +23,7 @@ class Offer(NamedTuple):
 
 
 class Room:
-    """The free devices of the cluster's nodes. Each resource is gathered once, however many kinds of pod wait for it.
-    """
+    """The free devices of the cluster's nodes, gathered once for each resource."""
 
     def __init__(self, state: State, faults: Faults) -> None:
         self._state, self._faults = state, faults
@@ -49,9 +48,7 @@ class Room:
         return self._offers[resource]
 
     def alike(self, resource: str, labels: tuple[str, ...]) -> list[list[Offer]]:
-        """Groups the offers by the given labels, and by the taints and state of their nodes, so that a pod can judge a
-        group once.
-        """
+        """Groups the offers by the given labels and their nodes' taints and state, so a pod judges each group once."""
         if (resource, labels) not in self._alike:
             groups = defaultdict[object, list[Offer]](list)
             for offer in self.offers(resource):
@@ -74,7 +71,7 @@ class Room:
         # A node that is cordoned and has none is most likely being worked on, and will have its devices again.
         for idle in self._state.listing.unordered(resource):
             if idle.cordoned and idle.name not in offers:
-                history = self._state.histories.get(idle.name, {}).get(resource, ())
+                history = self._state.seen.histories.get(idle.name, {}).get(resource, ())
                 offers[idle.name] = Offer(idle, 0, max((each.capacity for each in history), default=0) or largest)
         for name, rows in self._faults.items():
             row, node = next((row for row in rows if row.resource == resource), None), self._state.get(Node, name)

@@ -20,8 +20,7 @@ class ShutOut(NamedTuple):
 
 
 def shut_out(state: State, profiles: Profiles, resource: str, suits_pod: Callable[[Node], bool]) -> ShutOut | None:
-    """Returns a node that the plugin is aimed at and that its own affinity excludes, if the plugin can run on no node.
-    """
+    """A node that the plugin is aimed at and that its own affinity excludes, if the plugin can run on no node."""
     daemonsets = [
         each
         for each in state.host_daemonsets[None]

@@ -114,9 +114,7 @@ class Waiting:
         return self._objection() or Wait("claims", f"The pod asks for DRA devices. {self._quote}")
 
     def _without_class(self, name: str) -> Wait:
-        """Explains a claim whose DeviceClass is missing. A class that is named after a running driver is no typing
-        mistake.
-        """
+        """Explains a claim whose DeviceClass is missing. A class named after a running driver is no typing mistake."""
         text = f"The DeviceClass {name} does not exist"
         if name in self._state.all(DeviceClass):
             return Wait("claims", f"The DeviceClass {name} exists now, and the scheduler has not tried again.")
@@ -334,7 +332,7 @@ class Waiting:
             pods = [pod for pod in self._state.pods_on[node.name] if pod.requests]
             times = [each.last_exit.at for pod in pods for each in pod.containers if each.last_exit]
             times += [pod.placed for pod in pods]
-            changed = max(self._state.freed.get(node.name, 0), node.created, node.ready_changed, *times)
+            changed = max(self._state.seen.freed.get(node.name, 0), node.created, node.ready_changed, *times)
             if not self._now.before(changed + TIME_TO_BIND):
                 return node
         return None

@@ -19,8 +19,7 @@ class Credential(Confidential, frozen=True):
     """The value of the Authorization header, or "" if no such header is sent."""
     key_pair: KeyPair | None = None
     expires: float = math.inf
-    """When the credential expires, on the wall clock, which unlike the monotonic clock runs on while a laptop sleeps.
-    """
+    """When the credential expires, on the wall clock, which runs on while a laptop sleeps."""
 
     @property
     def expired(self) -> bool:

@@ -41,8 +41,7 @@ class Login:
         return await asyncio.shield(self._renewal)
 
     def reject(self, credential: Credential) -> None:
-        """Notes that the server refused a credential with 401. A late refusal of a replaced credential changes nothing.
-        """
+        """Notes that the server refused a credential with 401, unless that credential has been replaced."""
         if credential is self._credential:
             self._rejected = True
 
@@ -102,9 +101,7 @@ class _Claims(msgspec.Struct, frozen=True):
 
 
 def _oidc(user: User, origin: Origin, key_pair: KeyPair | None) -> Credential:
-    """Returns the OIDC token that the kubeconfig now holds. Refreshing is left to kubectl, which must save the new
-    token.
-    """
+    """The OIDC token that the kubeconfig now holds. Refreshing is left to kubectl, which must save the new token."""
     try:
         user = next((entry.user for entry in read_document(origin.file).users if entry.name == origin.name), user)
     except ConsoleError as error:

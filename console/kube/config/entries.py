@@ -137,8 +137,7 @@ def _parse(text: str) -> Any:
 
 
 def _normalised(value: Any, key: object = "") -> Any:
-    """Returns a kubeconfig's value without its nulls and without line breaks in base64, both of which kubectl allows.
-    """
+    """A kubeconfig's value without its nulls and without line breaks in base64, both of which kubectl allows."""
     match value:
         case dict():
             return {name: _normalised(item, name) for name, item in value.items() if item is not None}

@@ -117,14 +117,14 @@ class Ledger:
             case Node(name=name):
                 self.joined.setdefault(name, at)
                 self.left.pop(name, None)
-                self._sample(name, state.histories.get(name, {}))
+                self._sample(name, state.seen.histories.get(name, {}))
             case Gone("node", name):
                 self._leave(at, name)
             case ResourceSlice(key=key, home=home):
                 self._slice_homes[key] = home
-                self._sample(home, state.histories.get(home, {}))
+                self._sample(home, state.seen.histories.get(home, {}))
             case Gone("resource-slice", key) if home := self._slice_homes.pop(key, ""):
-                self._sample(home, state.histories.get(home, {}))
+                self._sample(home, state.seen.histories.get(home, {}))
             case FindingChange(change, finding):
                 self._finding(at, finding, finding.nodes if finding.alarming and change != "closed" else ())
             case ProbeReport() as report if report.view:
@@ -155,7 +155,7 @@ class Ledger:
     def _needs_probe(self, at: float, finding: Finding, node: str) -> bool:
         """Whether the node left the finding only because its probe stopped, with no change in the counts since."""
         state, last = self._playhead.state, self._probed[node]
-        reports, histories = state.all(ProbeReport), state.histories.get(node, {})
+        reports, histories = state.all(ProbeReport), state.seen.histories.get(node, {})
         has_moved = any(histories[name][-1].at > last.at for name in finding.resources if name in histories)
         if has_moved or (actual := reports.get(node)) is None or actual.phase == "running":
             return False

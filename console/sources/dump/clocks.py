@@ -74,9 +74,7 @@ class Clocks:
         return 0, ""
 
     def _is_ahead(self, clock: str) -> bool:
-        """Whether a clock must be wrong, because if it were right, all the other regular writers would have fallen
-        silent.
-        """
+        """Whether a clock must be wrong, as otherwise all the other regular writers would have fallen silent."""
         others = {name: due for name, due in self._due.items() if name != clock}
         credible = len(others) > 1 or any(name == SERVER or name in self._nodes for name in others)
         return clock != SERVER and credible and max(others.values()) < self._newest[clock]

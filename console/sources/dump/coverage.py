@@ -52,9 +52,7 @@ class Coverage:
         self.damaged = False
 
     def distrust_filtered_pods(self, state: State, several_nodes: bool) -> Iterator[str]:
-        """Marks lists of pods that look filtered by `-l` or `--field-selector` as incomplete, and yields a warning for
-        each.
-        """
+        """Marks lists of pods that look filtered by a selector as incomplete, and yields a warning for each."""
         batches = self.batches["Pod"]
         by_hand = [batch for batch in batches if batch.whole and not batch.exact]
         for batch in batches:

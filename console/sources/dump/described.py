@@ -69,9 +69,7 @@ class Described:
                 self._printed[file] = max(self._printed.get(file, 0), renewed.timestamp())
 
     def date_events(self, captured: float, now: float) -> None:
-        """Gives times to the described Events, which have only ages. Events that the dump also has as objects are
-        preferred.
-        """
+        """Gives times to the described Events, which have only ages. Events saved as objects are preferred."""
         if not self._subjects:
             return
         records = list(self._inventory.records())
@@ -118,9 +116,7 @@ class Described:
         return labels
 
     def shortfalls(self, state: State) -> Iterator[str]:
-        """Yields a warning if described nodes have pods that ask for more devices than are allocatable, and the pods
-        are missing.
-        """
+        """Yields a warning if a described node's unseen pods ask for more devices than are allocatable."""
         short = [
             f"{name} ({amount} of {resource}, with {node.allocatable.get(resource, 0)} allocatable)"
             for name, requests in sorted(self._requested.items())

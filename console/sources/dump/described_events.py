@@ -49,9 +49,7 @@ def events_of(description: Description) -> Iterator[DescribedEvent]:
 
 
 def _age(text: str) -> float:
-    """Returns the seconds that one of kubectl's ages stands for. kubectl rounds down, so "50m" may be nearly 51
-    minutes.
-    """
+    """The seconds that one of kubectl's ages stands for. kubectl rounds down, so "50m" may be nearly 51 minutes."""
     parts = [(int(number), _UNITS[unit]) for number, unit in re.findall(r"(\d+)(\w)", text)]
     seconds = sum(number * unit for number, unit in parts)
     # Below these ages it prints the smaller unit too, unless that is 0.

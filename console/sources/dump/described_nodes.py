@@ -26,8 +26,7 @@ _NODE_INFO = {
 
 
 def node_of(description: Description) -> Json:
-    """Returns a described node as the API's JSON. Raises ValueError if damaged text would give the node a wrong state.
-    """
+    """A described node as the API's JSON. Raises ValueError if damaged text would give the node a wrong state."""
     labels = (line.strip().partition("=") for line in description.lines("Labels"))
     info = description.fields("System Info")
     capacity, allocatable = _resources(description)
@@ -61,9 +60,7 @@ def is_complete(description: Description) -> bool:
 
 
 def last_renewal(description: Description) -> datetime | None:
-    """Returns when the kubelet last renewed its Lease. On a Ready node, that was at most ten seconds before kubectl
-    ran.
-    """
+    """When the kubelet last renewed its Lease. On a Ready node, that was at most ten seconds before kubectl ran."""
     return _time(description.fields("Lease").get("RenewTime", ""))
 
 
@@ -134,8 +131,6 @@ def _conditions(lines: list[str]) -> list[Json]:
 
 
 def first_cell(row: str) -> tuple[str, str]:
-    """Splits a table's row into its first cell and the rest. Cells are two spaces apart, unless a paste has squeezed
-    them.
-    """
+    """Splits a table's row into its first cell and the rest, also where a paste has squeezed the spaces."""
     first, *rest = re.split(r"\s{2,}|\t" if "  " in row or "\t" in row else " ", row, maxsplit=1)
     return first, "".join(rest)

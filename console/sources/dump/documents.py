@@ -63,8 +63,7 @@ def unindented(text: str, indent: str) -> str:
 def documents(
     text: str, complain: Complain, progress: Callable[[float], None] = lambda share: None
 ) -> Iterator[msgspec.Raw]:
-    """Yields each document of a text as JSON. A damaged document is left out whole, as a part of a list would mislead.
-    """
+    """Yields each document of a text as JSON. A damaged document is left out whole."""
     blank = len(text) - len(text.lstrip("\n"))  # where logs or descriptions were taken out
     start = _START.search(text, blank, blank + LONGEST_PREAMBLE) or ("apiVersion" in text and _LATE_START.search(text))
     if not start or not re.search(rf"""{_KEYS}["']? *:""", text):
@@ -94,9 +93,7 @@ class _Reader:
         self._line += preamble.count("\n")
 
     def read(self, text: str, *, in_braces: bool) -> Iterator[msgspec.Raw]:
-        """Yields the documents of a text as JSON. Outputs that were appended to one file may alternate between JSON and
-        YAML.
-        """
+        """Yields the documents of a text as JSON. Appended outputs may alternate between JSON and YAML."""
         try:
             values = _VALUES.decode_lines(text) if in_braces else []
         except msgspec.DecodeError:
@@ -226,9 +223,7 @@ def _braced_pieces(text: str) -> Iterator[str]:
 
 
 def _yaml_pieces(text: str) -> Iterator[str]:
-    """Splits YAML into documents, also where `>>` has put no `---` between two outputs and only a repeated key shows
-    that.
-    """
+    """Splits YAML into documents, also where only a repeated key shows that `>>` has appended another."""
     start, keys = 0, set[str]()
     for key in _TOP_KEY.finditer(text):
         if _NOT_YAML.match(text, key.start()):
@@ -241,9 +236,7 @@ def _yaml_pieces(text: str) -> Iterator[str]:
 
 
 def _without_epilogue(piece: str) -> str:
-    """Removes a shell prompt or other stray lines from the end of a YAML document, where they would corrupt the last
-    value.
-    """
+    """Removes a shell prompt or other stray lines from the end of a YAML document."""
     end = position = len(piece)
     for line in reversed(piece[-_LONGEST_EPILOGUE:].splitlines(keepends=True)[1:]):
         if _YAML_LINE.match(line):

@@ -211,9 +211,7 @@ def _without_nulls(value: object) -> object:
 
 
 def _known(api_version: str, kind: str) -> Kind | None:
-    """Returns the watched Kind with this name and API group, or None. Other groups reuse names, as Knative's Service
-    does.
-    """
+    """The watched Kind with this name and API group, or None. Other groups reuse names, as Knative's Service does."""
     known, group = _BY_NAME.get(kind), api_version.rpartition("/")[0]
     return known if known and (not api_version or group in (known.group, "events.k8s.io")) else None
 

@@ -46,9 +46,7 @@ def kind_at(name: PurePosixPath) -> str:
 
 
 def namespace_at(name: PurePosixPath, plural: str) -> tuple[str, ...]:
-    """Returns the namespace that the path of an empty list implies, as in `namespaces/NS/GROUP/pods.yaml` or
-    `NS/pods.json`.
-    """
+    """The namespace that the path of an empty list implies, as in `namespaces/NS/GROUP/pods.yaml` or `NS/pods.json`."""
     if _is_named_after_namespace(name):
         return (name.stem,)
     if name.stem != plural:

@@ -5,8 +5,7 @@ from collections.abc import Sized
 MOST_DEPTH = 200
 MOST_VALUES = 1_000_000
 LONGEST_OBJECT = 16 * 2**20
-"""The most characters that one object may have. etcd stores nothing over 1.5 MiB, and indenting adds a few times that.
-"""
+"""The most characters that one object may have. etcd stores nothing over 1.5 MiB, before indenting."""
 SMALLEST_OBJECT = len('{"metadata":{"name":"a"}}')
 MOST_EMPTY = 1000
 MOST_ALIAS_GROWTH = 10
@@ -15,9 +14,7 @@ TOO_DEEP = "is nested too deeply"
 
 
 class Excess(Exception):
-    """Raised when a file passes a limit, so that the rest is not read. The message follows the file's name in a
-    sentence.
-    """
+    """Raised when a file passes a limit, so the rest is not read. The message follows the file's name in a sentence."""
 
 
 class Entries:
@@ -28,9 +25,7 @@ class Entries:
         self._last: Sized = ""
 
     def add(self, entry: Sized) -> None:
-        """Counts one entry, and raises if too many were empty. Each real entry allows an empty one, for a doubled
-        `---`.
-        """
+        """Counts one entry, and raises if too many were empty. Each real entry allows one empty entry."""
         self._spare += 1 if len(entry) >= SMALLEST_OBJECT and entry != self._last else -1
         self._last = entry
         if self._spare < 0:

@@ -171,8 +171,7 @@ def _observe_instances(session: Session, inventory: Inventory) -> None:
 
 
 def _answer_questions(session: Session, dump: Dump) -> None:
-    """Gives the session the logs and Events that the diagnosis asks for, in rounds, as an answer can raise a question.
-    """
+    """Gives the session the logs and Events that the diagnosis asks for, until no new question comes."""
     state, inventory, asked = session.state, dump.inventory, set[str]()
     for key in sorted(+state.plugin_config_maps):
         if (config := inventory.configs.get(key)) and config.entries:

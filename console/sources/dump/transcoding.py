@@ -22,8 +22,7 @@ _MERGE = "<<"
 
 
 def transcode(text: str, entries: Entries, reached: Callable[[int], None]) -> Any:
-    """Parses the first YAML document, with a list's items already as JSON. `reached` is told the offset of each item.
-    """
+    """Parses the first YAML document, with a list's items as JSON. `reached` is told the offset of each item."""
     return _Document(text, entries, reached).read()
 
 

@@ -53,8 +53,7 @@ class Discovery:
         return self._kinds[group].get(resource)
 
     async def survey(self, resources: list[str]) -> tuple[set[str], set[str]]:
-        """Returns the resources that have an object being deleted, and the resources that could not be listed in full.
-        """
+        """The resources that have an object being deleted, and the resources that could not be listed in full."""
         deleting, unread, turns = set(), set(resources), asyncio.Semaphore(AT_ONCE)
 
         async def look(resource: str) -> None:

@@ -47,8 +47,7 @@ def answer(body: bytes, schema: type[T]) -> T:
 
 
 def _shallow(body: bytes) -> bytes:
-    """Returns the JSON with null for values that are nested too deep. The server accepts more nesting than Python does.
-    """
+    """The JSON with null for values that are nested too deep. The server accepts more nesting than Python does."""
     kept, start, depth = [], 0, 0
     for token in _STRING_OR_BRACKET.finditer(body):
         if token[0] in (b"[", b"{"):

@@ -45,8 +45,7 @@ def plugin_finder(session: Session, pod: Pod) -> Callable[[], Pod | None]:
 async def follow_log(
     reader: Reader, session: Session, find: Callable[[], Pod | None], container: str
 ) -> AsyncGenerator[str, None]:
-    """Yields the log lines of the pod that `find` gives, across restarts and replacements, with a heading for each run.
-    """
+    """Yields the log lines of the pod that `find` gives, across restarts, with a heading for each run."""
     run, newest, complaint = None, "", ""
     while True:
         pod = find() or await session.until(find)

@@ -213,9 +213,7 @@ class Streams:
         return ""
 
     def _reopen_doubtful_watches(self) -> None:
-        """Reopens the silent watches once another watch has proved dead. A NAT or a VPN drops all connections
-        unannounced.
-        """
+        """Reopens the silent watches once another has proved dead, since a NAT or a VPN drops all at once."""
         died = max(reflector.died for reflector in self._reflectors.values())
         for reflector, task in self._tasks.items():
             if max(reflector.opened, reflector.heard) < died - SILENCE:

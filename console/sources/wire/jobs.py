@@ -1,9 +1,9 @@
 """Naming a pod's job from the pod alone, so that no custom resource has to be read."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 
 from console.model.workloads import Job
+from console.sources.wire.meta import one_copy
 
 # Outer controllers first, because their pods carry the inner one's labels too. No kind means the owner's.
 _NAMED_BY = (
@@ -32,9 +32,6 @@ def job_of(labels: Mapping[str, str], owner_kind: str, workload: str, machine: s
     elif named := next(((each, labels[key]) for each, key in _NAMED_BY if key in labels), None):
         kind, name = named[0] or kind, named[1]
     queue = next((labels[key] for key in _QUEUES if key in labels), "")
-    return _one_copy(kind, name, queue, tuple([pair for pair in labels.items() if not pair[0].endswith(_OF_ONE_POD)]))
-
-
-@lru_cache(maxsize=4096)
-def _one_copy(kind: str, name: str, queue: str, labels: tuple[tuple[str, str], ...]) -> Job:
-    return Job(kind, name, queue, labels)
+    return one_copy(
+        Job(kind, name, queue, tuple([each for each in labels.items() if not each[0].endswith(_OF_ONE_POD)]))
+    )

@@ -6,15 +6,17 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
 from sys import intern
-from typing import TypedDict
+from typing import TypedDict, TypeVar, cast
 
 from msgspec import Struct
 
 from console.model.nodes import Counts
 from console.model.observations import Stored
+from console.model.record import Record
 from console.model.selectors import Requirement, Selector
 from console.text.credentials import scrub
 
+R = TypeVar("R", bound=Record)
 Time = datetime | None
 Labels = dict[str, str] | None
 Quantities = dict[str, str | float] | None
@@ -113,6 +115,14 @@ def seconds(time: Time) -> float:
 def shared(labels: Labels) -> dict[str, str]:
     """Returns the labels with interned strings, because thousands of nodes have the same labels."""
     return {intern(key): intern(value) for key, value in (labels or {}).items()}
+
+
+def one_copy(record: R) -> R:
+    """Returns a shared copy of an equal record, because the pods of one controller repeat the same records."""
+    return cast(R, _first_seen(record))
+
+
+_first_seen = lru_cache(maxsize=8192)(lambda record: record)
 
 
 @lru_cache(maxsize=1024)

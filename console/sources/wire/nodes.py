@@ -198,9 +198,7 @@ class WireEvent(WireObject, frozen=True):
     type: str = ""
 
     def warning_about(self, pod: Pod) -> PodWarning | None:
-        """Returns the Event as a warning about this pod, or None if it is no Warning or is about an earlier pod of that
-        name.
-        """
+        """Returns the Event as a warning about this pod, or None if it is Normal or about an earlier namesake."""
         event, uid = self.record(), (self.involved_object or self.regarding).uid
         is_ours = event.about == f"Pod {pod.key}" and (uid in ("", pod.uid) or event.at >= pod.created)
         return (

@@ -7,7 +7,17 @@ from msgspec import field
 
 from console.model.nodes import Counts
 from console.model.workloads import Agent, HostAccess, Images, Placement, Scheduling, Toleration
-from console.sources.wire.meta import Labels, LabelSelector, Named, NodeSelector, Quantities, Wire, devices, fraction
+from console.sources.wire.meta import (
+    Labels,
+    LabelSelector,
+    Named,
+    NodeSelector,
+    Quantities,
+    Wire,
+    devices,
+    fraction,
+    one_copy,
+)
 
 _KUBELET_PATH = re.compile(r"/(device-plugins|plugins_registry|kubelet|cdi)$")
 _RESOURCE_NAME = re.compile(r"(?:-[\w-]*resource[\w-]*=)?((?:rdma|[a-z0-9.-]+\.[a-z]+)/[\w.-]+)")
@@ -89,9 +99,7 @@ class PodSpec(Wire, frozen=True):
     resource_claims: tuple[Named, ...] = ()
 
     def requests(self) -> Counts:
-        """Returns the pod's device requests as the scheduler counts them: init containers' devices are reused,
-        sidecars' not.
-        """
+        """The pod's device requests as the scheduler counts them: an init container's devices are used again."""
         total: Counts = {}
         peak: Counts = {}
         for container in self.init_containers:
@@ -124,9 +132,7 @@ class PodSpec(Wire, frozen=True):
         ]
         cpu, memory = (sum(fraction(each.get(name, 0)) for each in asked) for name in ("cpu", "memory"))
         gates = tuple(gate.name for gate in self.scheduling_gates)
-        return _same_scheduling(
-            Scheduling(self.placement(), self.scheduler_name, gates, tried, cpu, int(memory), nominated)
-        )
+        return one_copy(Scheduling(self.placement(), self.scheduler_name, gates, tried, cpu, int(memory), nominated))
 
     def pinned_node(self) -> str:
         """Returns the node that a DaemonSet's pod is pinned to by affinity, which is known before the pod is bound."""
@@ -158,7 +164,7 @@ class PodSpec(Wire, frozen=True):
         words = (*(main.command or ()), *(main.args or ()))
         config_maps = [volume.config_map for volume in self.volumes or ()]
         config_maps += [source.config_map_ref for source in main.env_from or ()]
-        return _one_copy(
+        return one_copy(
             HostAccess(
                 paths=tuple(sorted({path for _, path in writes})),
                 containers=tuple(dict.fromkeys(container.name for container, _ in writes)),
@@ -169,17 +175,6 @@ class PodSpec(Wire, frozen=True):
                 prefix=found[1] if (found := _PREFIX.search(" ".join(words))) else "",
             )
         )
-
-
-@lru_cache(maxsize=256)
-def _one_copy(access: HostAccess) -> HostAccess:
-    """Returns a shared copy of an equal record, because every pod of a DaemonSet has the same host access."""
-    return access
-
-
-@lru_cache(maxsize=1024)
-def _same_scheduling(scheduling: Scheduling) -> Scheduling:
-    return scheduling
 
 
 @lru_cache(maxsize=256)

@@ -113,9 +113,7 @@ class PodStatus(ConditionStatus, frozen=True):
     nominated_node_name: str = ""
 
     def latest_time(self) -> float:
-        """Returns the newest time in the pod's status, which stands in for the time of failure that a refused pod
-        lacks.
-        """
+        """The newest time in the pod's status, which stands in for the time of failure that a refused pod lacks."""
         ends = (status.state.terminated for status in self.container_statuses)
         times = [self.start_time, *(end.finished_at for end in ends if end)]
         return max(map(seconds, times + [condition.last_transition_time for condition in self.conditions or ()]))

@@ -144,7 +144,7 @@ def _resource(palette: Palette, session: Session, row: Device, width: int) -> It
         yield evidence_table(palette, row.finding.evidence, now)
     if row.physical:
         yield from ("", _table(palette, row))
-    history = session.state.histories.get(row.node, {}).get(row.resource, ())
+    history = session.state.seen.histories.get(row.node, {}).get(row.resource, ())
     if len(history) > 1:
         yield ""
         top = max(sample.capacity for sample in history)

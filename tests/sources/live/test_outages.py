@@ -161,7 +161,7 @@ class Leader:
 
     async def outlived(self, session):
         """Waits until the last renewal that was seen has run out."""
-        end = session.state.lock_histories[f"Lease default/{self.name}"].since + self.DURATION + 3
+        end = session.state.seen.locks[f"Lease default/{self.name}"].since + self.DURATION + 3
         await session.until(lambda: session.now() > end)
 
     def findings(self, session):

@@ -42,8 +42,7 @@ def is_named(resource: str, names: list[str]) -> bool:
 
 
 def config_changes(state: State, plugin: Plugin, node: Node) -> Iterator[ConfigChange]:
-    """Yields the last change of each of the plugin's ConfigMaps, unless an operator or a sidecar applies its changes.
-    """
+    """Yields the last change of each of the plugin's ConfigMaps, unless an operator applies its changes."""
     for key in _keys(plugin):
         watched, read = state.get(ConfigMap, key), state.get(PluginConfig, key)
         if watched is None or like(watched.name, plugin.profile.managed_config):

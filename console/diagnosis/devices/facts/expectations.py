@@ -81,9 +81,7 @@ def _counted(node: Node, rule: CountLabel) -> Expectation | None:
 
 
 def whole_devices(profile: Profile, node: Node) -> Expectation | None:
-    """Returns how many whole devices a DRA node should have, by the cloud's labels. The vendor's labels may be
-    outdated.
-    """
+    """How many whole devices a DRA node should have, by the cloud's labels. The vendor's labels may be outdated."""
     ordered = (rule for rule in _count_labels((profile,), profile.primary) if profile.primary not in rule.label)
     rules = (replace(rule, times="") for rule in ordered)
     numbers = filter(None, (_counted(node, rule) for rule in rules if rule.label in node.labels))
@@ -108,8 +106,7 @@ def _by_peers(facts: ResourceFacts) -> Expectation | None:
 
 
 def had_devices(facts: ResourceFacts) -> list[Evidence]:
-    """Returns the proof that this resource once had devices on this node: a fall in capacity, or pods that hold some.
-    """
+    """The proof that this resource once had devices on this node: a fall in capacity, or pods that hold some."""
     evidence = []
     if drop := facts.drop:
         evidence.append(Evidence("nodes", drop[1], f"Capacity fell from {drop[0]}."))
@@ -120,9 +117,7 @@ def had_devices(facts: ResourceFacts) -> list[Evidence]:
 
 
 def expected(facts: ResourceFacts) -> list[Evidence]:
-    """Returns the reasons to expect devices under exactly this resource name, even if the plugin offers other
-    resources.
-    """
+    """The reasons to expect devices under exactly this resource name, even if the plugin offers other resources."""
     evidence = had_devices(facts)
     if (number := configured(facts)) and number.devices:
         evidence.append(number.evidence)
@@ -136,8 +131,7 @@ def expected(facts: ResourceFacts) -> list[Evidence]:
 
 
 def plausible(facts: ResourceFacts) -> list[Evidence]:
-    """Returns weaker reasons to expect devices from the plugin, which count only while the plugin offers none at all.
-    """
+    """Returns weaker reasons to expect devices, which count only while the plugin offers none at all."""
     state, node, evidence = facts.state, facts.node, []
     is_wanted = facts.resource in state.waiting_for
     is_used = facts.candidates or is_wanted or facts.resource in state.census.resources
@@ -164,8 +158,7 @@ def _is_configured_only_here(facts: ResourceFacts) -> bool:
 
 
 def _without_labels(facts: ResourceFacts) -> list[Evidence]:
-    """Returns reasons to expect devices where no label says which nodes have the hardware, as is common on bare metal.
-    """
+    """Returns reasons to expect devices where no label says which nodes have the hardware, as on bare metal."""
     state, symptom = facts.state, facts.symptom
     signs = [symptom.sign] if symptom else [sign for sign, _ in facts.signs]
     if any(sign and sign.proves_hardware for sign in signs):

@@ -22,8 +22,7 @@ class Hardware(NamedTuple):
 
 
 def hardware_of(profiles: Profiles, node: Node) -> dict[str, Hardware]:
-    """Returns the hardware that the node's labels, taints or instance type show, by the resource that should offer it.
-    """
+    """The hardware that the node's labels, taints or instance type show, by the resource that should offer it."""
     labels = tuple([(key, node.labels[key]) for key in _label_keys(profiles) if key in node.labels])
     return _hardware(profiles, labels, tuple([taint.key for taint in node.taints]), instance_type_of(node))
 

@@ -34,7 +34,7 @@ class NodeFacts:
         self._time = NodeTime(state.get(NodeClock, node.name), now)
         self.state, self.profiles, self.node, self.now = state, profiles, self._time.node(node), now
         self.pods = self._time.pods(state.pods_on[node.name])
-        self.histories = state.histories.get(node.name, {})
+        self.histories = state.seen.histories.get(node.name, {})
         self.sriov = state.get(SriovNodeState, node.name)
 
         # During a rollout there are two pods: the one that counts is the newest that is not on its way out.
@@ -45,9 +45,7 @@ class NodeFacts:
         self.plugin_pods = dict(newest.values())
 
         self.absent: dict[Plugin, str] = {}
-        """The plugins that have a DaemonSet and no pod on this node, each with the reason that keeps its pod away, if
-        any.
-        """
+        """The plugins that have a DaemonSet and no pod here, each with the reason that keeps its pod away."""
         for daemonset in state.host_daemonsets[None]:
             if daemonset.key not in newest and (plugin := plugin_of(profiles, daemonset)):
                 self.absent[plugin] = daemonset.placement.obstacle(node)
@@ -80,17 +78,14 @@ class NodeFacts:
         return served
 
     def _wanted_of(self, plugin: Plugin) -> str:
-        """Returns the resource that pods wait for from a plugin that has registered on no node, or "" if there is none.
-        """
+        """The resource that pods wait for from a plugin that has registered on no node, or "" if there is none."""
         wanted = [name for name in self.state.waiting_for.groups() if is_made_for(self.profiles, plugin, name)]
         if not wanted or any(is_made_for(self.profiles, plugin, name) for name in self.state.census.resources):
             return ""
         return min(wanted)
 
     def _is_awaited(self, plugin: Plugin) -> bool:
-        """Whether the plugin's DaemonSet is aimed at this node, although its pod is refused or held back by its
-        operator.
-        """
+        """Whether the plugin's DaemonSet is aimed at this node, but its pod is refused or held back."""
         daemonset = self.daemonset(plugin)
         if daemonset is None or self.node.deleted or not daemonset.placement.targeted:
             return False
@@ -102,9 +97,7 @@ class NodeFacts:
         return is_held and not selected(labels, profile.paused_labels)
 
     def _adopt_orphans(self) -> None:
-        """Gives unclaimed resources that are at zero to the one configurable plugin whose resources are all at zero
-        too.
-        """
+        """Gives unclaimed resources at zero to the one configurable plugin whose resources are all at zero too."""
         node = self.node
         orphans = [name for name, plugins in self.served_by.items() if not (plugins or node.allocatable.get(name))]
         down = [
@@ -117,8 +110,7 @@ class NodeFacts:
             self.served_by |= {name: (down[0],) for name in orphans if profile_for(self.profiles, name) is NO_PROFILE}
 
     def _proven_plugin(self, resource: str) -> Plugin | None:
-        """Returns the plugin that its configuration, the SR-IOV node state or an observed socket ties to the resource.
-        """
+        """The plugin that its configuration, the SR-IOV node state or an observed socket ties to the resource."""
         in_node_state = self.sriov is not None and resource.rpartition("/")[2] in self.sriov.pools
         sockets = [each.name for each in self.probe.view.sockets] if self.probe and self.probe.view else []
         # Running plugins come first, and then those that should run.
@@ -134,9 +126,7 @@ class NodeFacts:
         return None
 
     def _may_name(self, plugin: Plugin, resource: str) -> bool:
-        """Whether the plugin could own the resource. A pool that is called "gpu" does not make a plugin own
-        nvidia.com/gpu.
-        """
+        """Whether the plugin could own the resource. A pool called "gpu" does not make it own nvidia.com/gpu."""
         return profile_for(self.profiles, resource) in (NO_PROFILE, plugin.profile)
 
     def profile(self, resource: str) -> Profile:
@@ -169,8 +159,7 @@ class NodeFacts:
         return held & {plugin.profile.primary for plugin in (*self.plugin_pods, *self.absent) if not plugin.dra}
 
     def _lacks(self, resource: str, profile: Profile) -> bool:
-        """Whether the node has the profile's hardware, and offers it under no resource name and through no DRA driver.
-        """
+        """Whether the node has the profile's hardware, and offers it under no name and through no DRA driver."""
         if resource in self.node.capacity or not profile.primary:
             return False
         if any(like(name, profile.resources) for name in self.served_by) or self.stand_ins(profile):
@@ -211,8 +200,7 @@ class NodeFacts:
         return bool(profile.primary) and not profile.always
 
     def _pool_resource(self, pool: str) -> str:
-        """Returns the full resource name of an SR-IOV pool. The node state gives no prefix, so the prefix is inferred.
-        """
+        """The full resource name of an SR-IOV pool. The node state gives no prefix, so the prefix is inferred."""
         ours = [plugin for plugin in (*self.plugin_pods, *self.absent) if plugin.profile.serves_vfs]
         named = [name for plugin in ours for name in self.configured.get(plugin, ())]
         elsewhere = sorted({*self.state.census.resources, *self.state.waiting_for.groups()})
@@ -231,9 +219,7 @@ class NodeFacts:
         return next((driver for driver in sorted(drivers) if self._replaces(driver, resource)), "")
 
     def dra_is_meant_for(self, resource: str) -> Plugin | None:
-        """Returns the DRA driver's workload that should serve these devices but has no pod here, if no device plugin
-        exists.
-        """
+        """The DRA driver's workload that should serve these devices but has no pod here, if no device plugin exists."""
         if any(plugin.profile.primary == resource for plugin in (*self.plugin_pods, *self.absent)):
             return None
         for plugin in self.absent:

@@ -142,8 +142,7 @@ def _strongest_claims(
 
 
 def _is_weakly_claimed(profiles: Profiles, resource: str, served: dict[str, tuple[Plugin, ...]]) -> bool:
-    """Whether a configurable plugin got the resource only by a shared word, while that plugin has resources of its own.
-    """
+    """Whether a configurable plugin with resources of its own got this resource only by a shared word."""
     match served[resource]:
         case (plugin,) if plugin.profile.any_resource and _claim(profiles, plugin, resource) < _BY_PROFILE:
             return any(like(other, plugin.profile.resources) for other in served)

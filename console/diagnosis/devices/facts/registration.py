@@ -20,9 +20,7 @@ class Connection(NamedTuple):
 
 
 def connection(facts: ResourceFacts) -> Connection:
-    """Says whether the plugin is registered, by the surest sign. The plugin's own log is ignored, because it can be
-    wrong.
-    """
+    """Says whether the plugin is registered, by the surest sign. The plugin's own log can be wrong, so is ignored."""
     pod = facts.pod.name if facts.pod else "The plugin"
     socket = facts.sighting
     metrics = facts.metrics if facts.metrics and not facts.metrics.error else None
@@ -79,9 +77,7 @@ def _not_registered(facts: ResourceFacts, pod: str) -> str:
 
 
 def _while_capacity_is_kept(facts: ResourceFacts, pod: str) -> Connection:
-    """Tells the two causes of capacity with nothing allocatable apart: all devices unhealthy, or a recent
-    disconnection.
-    """
+    """Tells the two causes of capacity with nothing allocatable apart: unhealthy devices, or a disconnection."""
     probe = facts.node_facts.probe
     if probe and probe.view and probe.view.healthy is not None:
         # The checkpoint is written when the plugin reports, and not when it disconnects.
@@ -107,9 +103,7 @@ def _faded(facts: ResourceFacts) -> bool:
 
 
 def _emptied(facts: ResourceFacts) -> bool:
-    """Whether healthy devices went straight to a capacity of 0 with no kubelet restart, which only a connected plugin
-    does.
-    """
+    """Whether healthy devices went straight to a capacity of 0, with no kubelet restart to explain that."""
     return bool(_last_before_zero(facts)) and facts.state.sources.covers("events")
 
 

@@ -18,9 +18,8 @@ from console.diagnosis.health.symptom import Symptom
 from console.model.findings import Evidence
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, LogExcerpt
-from console.model.locks import ConfigMap
 from console.model.workloads import DaemonSet, Pod
-from console.profiles import NO_PROFILE, LogSign, Profile, Profiles, family_of, like, selected
+from console.profiles import NO_PROFILE, LogSign, Profile, Profiles, family_of, selected
 from console.state.history import fall
 
 # A plugin gets this long to register before the kubelet's counters can be held against it.
@@ -125,9 +124,7 @@ class ResourceFacts:
 
     @property
     def is_unnamed(self) -> bool:
-        """Whether the plugin has never registered here, so that the row has the plugin's name in brackets for a
-        resource.
-        """
+        """Whether the plugin has never registered here, so the row has the plugin's name in brackets for a resource."""
         return self.resource.startswith("(")
 
     @property
@@ -158,7 +155,7 @@ class ResourceFacts:
     @property
     def awaited_since(self) -> float:
         """Since when the plugin's pod has been due: the creation of its DaemonSet, or the departure of its last pod."""
-        return max(self.state.departures.get(self.node.name, 0), self.daemonset.created if self.daemonset else 0)
+        return max(self.state.seen.departures.get(self.node.name, 0), self.daemonset.created if self.daemonset else 0)
 
     @property
     def siblings(self) -> list[str]:
@@ -175,8 +172,7 @@ class ResourceFacts:
 
     @cached_property
     def succeeded(self) -> bool:
-        """Whether another resource of the plugin grew as this one fell, as when MIG is switched on or a pool is split.
-        """
+        """Whether another resource of the plugin grew as this one fell, as when MIG is switched on."""
         lost = fall(self.history, "allocatable")
         if lost is None:
             return False
@@ -189,8 +185,7 @@ class ResourceFacts:
 
     @property
     def drop(self) -> tuple[int, float] | None:
-        """The earlier capacity and the time of its fall, unless another resource of the plugin took over the devices.
-        """
+        """The earlier capacity and the time of its fall, unless another resource took over the devices."""
         lost = fall(self.history, "capacity")
         return None if lost and self.succeeded else lost
 
@@ -238,8 +233,7 @@ class ResourceFacts:
 
     @property
     def complaint(self) -> str:
-        """An error in the plugin's log that no profile knows. This is "" after a kubelet restart, which explains more.
-        """
+        """An error in the plugin's log that no profile knows, or "" after a kubelet restart, which explains more."""
         return "" if self.outlived_kubelet else complaint(self.log_lines)
 
     @property
@@ -259,20 +253,12 @@ class ResourceFacts:
         """When the plugin last read its configuration: as it started, or on a signal since."""
         if not self.started:
             return 0
-        signalled = self.state.rescans.get(self.node.name, 0) if self.own_profile.rescan.method == "signal" else 0
+        signalled = self.state.seen.rescans.get(self.node.name, 0) if self.own_profile.rescan.method == "signal" else 0
         begins = self.own_profile.run_begins
         logged = [
             time_of(line, self.log.at) for line in self.log_lines[:1] if self.log and begins and re.search(begins, line)
         ]
         return max(self.started, signalled, *logged)
-
-    @property
-    def configs(self) -> list[ConfigMap]:
-        plugin = self.plugin
-        if plugin is None or not plugin.access.config_maps:
-            return []
-        names = [name for name in plugin.access.config_maps if not like(name, plugin.profile.managed_config)]
-        return [config for name in names if (config := self.state.get(ConfigMap, f"{plugin.namespace}/{name}"))]
 
     def pod_evidence(self) -> list[Evidence]:
         if not (self.pod and self.health):

@@ -36,8 +36,7 @@ def _foreign(socket: Socket) -> bool:
 def match_sockets(
     sockets: Iterable[Socket], profiles: Mapping[str, Profile], advertised: Iterable[str]
 ) -> dict[str, Sighting]:
-    """Finds the socket of each resource in `profiles`. A socket is "missing" only if no unclaimed socket could be it.
-    """
+    """Finds the socket of each resource. A socket is "missing" only if no unclaimed socket could be the one."""
     found: dict[str, Socket] = {}
     unclaimed: list[Socket] = []
     # Live ones last, so that they win over the leftovers of a plugin that puts the time in the name.
@@ -62,9 +61,7 @@ def match_sockets(
 
 
 def _owners(socket: Socket, profiles: Mapping[str, Profile]) -> list[str]:
-    """Returns the resources whose profiles name the socket, or else the resources whose names are most like the
-    socket's.
-    """
+    """Returns the resources whose profiles name the socket, or the resources whose names are most like the socket's."""
     named = [name for name, profile in profiles.items() if like(socket.name, _spellings(name, profile))]
     if named or _foreign(socket):
         return named
@@ -73,8 +70,7 @@ def _owners(socket: Socket, profiles: Mapping[str, Profile]) -> list[str]:
 
 
 def dra_socket(sockets: Iterable[Socket], driver: str, all_drivers: Iterable[str]) -> Sighting:
-    """Finds a DRA driver's socket by the driver's name. If there is none, any unclaimed socket makes the state unknown.
-    """
+    """Finds a DRA driver's socket by the driver's name. Without one, any unclaimed socket leaves the state unknown."""
     registry = [each for each in sockets if each.directory == "plugins_registry"]
     if own := [each for each in registry if each.name.startswith(driver)]:
         socket = max(own, key=lambda each: each.state == "present")

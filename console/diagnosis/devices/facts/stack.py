@@ -161,8 +161,7 @@ class Stack:
         return max(*waits, began + (probe or link.patience), pod.ready_changed + POD_GRACE)
 
     def _since_boot(self, ended: Exit | None) -> bool:
-        """Whether the container ended after the node became Ready. A shutdown ends containers too, some with an error.
-        """
+        """Whether the container ended after the node became Ready, and so not by the node's shutdown."""
         return ended is not None and ended.at > self._facts.node.ready_changed
 
     def _absent(self, link: StackLink) -> DaemonSet | None:
@@ -174,8 +173,8 @@ class Stack:
             ours = link in self._state.links_of(daemonset) and not daemonset.deleted
             is_seen = sources.covers("pods", daemonset.namespace) or sources.covers(PODS_OF_NODE, node.name)
             if ours and daemonset.placement.selects(node) and is_seen:
-                changed = max(self._state.marked.get(node.name, {}).values(), default=0)
-                since = max(daemonset.created, node.created, changed, self._state.departures.get(node.name, 0))
+                changed = max(self._state.seen.marked.get(node.name, {}).values(), default=0)
+                since = max(daemonset.created, node.created, changed, self._state.seen.departures.get(node.name, 0))
                 # A new node has taints that keep pods away until its network or its cloud's set-up is ready.
                 joined = node.created + JOIN_GRACE if daemonset.placement.obstacle(node) else 0
                 return None if self._now.before(max(since + POD_GRACE, joined)) else daemonset

@@ -13,9 +13,7 @@ from console.profiles import like
 
 
 def physical_id(device: str) -> str:
-    """Returns a device's id without its replica number. Time-slicing offers one GPU as "GPU-…::0", "GPU-…::1" and so
-    on.
-    """
+    """A device's id without its replica number. Time-slicing offers one GPU as "GPU-…::0", "GPU-…::1" and so on."""
     return device.partition("::")[0]
 
 
@@ -30,9 +28,7 @@ def _replicas_in(view: HostView, resource: str) -> Counter[str]:
 
 
 def sound_in(view: HostView, resource: str) -> set[str]:
-    """Returns the GPUs of which the checkpoint lists every replica as healthy. A plugin marks only one replica of a bad
-    GPU.
-    """
+    """The GPUs of which the checkpoint lists every replica as healthy. A plugin marks only one replica of a bad GPU."""
     replicas = _replicas_in(view, resource)
     return {device for device, number in replicas.items() if number == max(replicas.values())}
 
@@ -44,9 +40,7 @@ def exporter_of(facts: ResourceFacts) -> Pod | None:
 
 
 def is_same(reading: Reading, fault: HardwareFault) -> bool:
-    """Whether a reading and a fault are about the same device, by the surest id that both have: UUID, PCI slot or
-    index.
-    """
+    """Whether a reading and a fault are about the same device, by UUID, or else PCI slot, or else index."""
     for ours, theirs in (
         (reading.uuid, fault.uuid),
         (_slot(reading.pci), _slot(fault.pci)),
@@ -123,8 +117,7 @@ def _healthy_replicas(facts: ResourceFacts) -> Counter[str]:
 def _as_the_kubelet_has_them(
     facts: ResourceFacts, exported: Sequence[Reading]
 ) -> tuple[dict[str, list[str]], set[str], set[str]]:
-    """Returns the holders of each device, the ids of the unhealthy devices, and the ids of those known to be healthy.
-    """
+    """The holders of each device, the ids of the unhealthy devices, and the ids of those known to be healthy."""
     view = facts.node_facts.probe.view if facts.node_facts.probe else None
     holders, unhealthy = defaultdict[str, list[str]](list), set[str]()
     sound = sound_in(view, facts.resource) if view else set()

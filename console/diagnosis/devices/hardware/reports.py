@@ -92,7 +92,9 @@ def _in_labels_and_taints(facts: ResourceFacts) -> Iterator[HardwareFault]:
         if sign := _sign_for(family, "label", key, node.labels[key]):
             names = sorted(name for name in node.labels if name == key or like(name, sign.details))
             words = " ".join(f"{name}={node.labels[name]}" for name in names)
-            yield from _marked(family, sign, sign.label, [words], facts.state.marked.get(node.name, {}).get(key, 0))
+            yield from _marked(
+                family, sign, sign.label, [words], facts.state.seen.marked.get(node.name, {}).get(key, 0)
+            )
     for taint in node.taints:
         if sign := _sign_for(family, "taint", taint.key, taint.value):
             yield from _marked(family, sign, taint.key, [f"taint {taint}"], taint.added)

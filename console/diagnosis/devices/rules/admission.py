@@ -98,9 +98,7 @@ def admission_failures(facts: ResourceFacts) -> Finding | None:
 
 
 def _by_kubelet_restart(pod: Pod, started: float) -> bool:
-    """Whether the pod was refused by a starting kubelet, which admits every pod again, sometimes before the plugin is
-    back.
-    """
+    """Whether the pod was refused by a starting kubelet, which may admit pods again before the plugin is back."""
     was_there = pod.created < started and (bool(pod.containers) or pod.failed_at >= started)
     return was_there and pod.failed_at < started + READMISSION
 

@@ -69,9 +69,7 @@ def _plugins_due(node_facts: NodeFacts) -> list[Plugin]:
 def _unpublished(
     node_facts: NodeFacts, plugin: Plugin, served_by: dict[str, tuple[Plugin, ...]], lacking: list[str]
 ) -> list[str]:
-    """Returns the plugin's drivers that need a row although they have no slice here. `lacking` have slices on other
-    nodes.
-    """
+    """The plugin's drivers that need a row although they have no slice here. `lacking` have slices on other nodes."""
     main = [name for name in dra_drivers_of(node_facts.profiles, plugin.name) if name not in served_by]
     if any(plugin in candidates for candidates in served_by.values()):
         # One of its drivers may have nothing to do here, so it takes a kubelet restart or a crash to be suspect.

@@ -42,7 +42,7 @@ class WorkUnderWay:
         """The time of the work's latest sign of progress, by the cluster's own times, or 0 if there is no sign."""
         facts, work, node = self._facts, self.work, self._facts.node
         events = facts.state.events_about[f"Node {node.name}"]
-        seen = facts.state.marked.get(node.name, {})
+        seen = facts.state.seen.marked.get(node.name, {})
         times = [time for mark in self._marks for time in (mark.at, seen.get(mark.key, 0))]
         times += [event.at for event in events if event.reason in work.dated_by]
         if work.cordons:
@@ -58,7 +58,7 @@ class WorkUnderWay:
     @property
     def is_overdue(self) -> bool:
         facts = self._facts
-        since = self.since or max(facts.state.began, facts.node.created)
+        since = self.since or max(facts.state.seen.began, facts.node.created)
         return bool(self.work.patience) and not facts.now.before(since + self.work.patience)
 
     @property
@@ -177,9 +177,7 @@ class WorkUnderWay:
 
 
 def work_under_way(facts: ResourceFacts, stack: Stack) -> WorkUnderWay | None:
-    """Returns the work that affects this resource. A vendor's work affects other vendors' devices only if the node is
-    down.
-    """
+    """The work that affects this resource. A vendor's work affects other vendors' devices only if the node is down."""
     node_down = facts.node.ready is False
     marks = [
         mark

@@ -40,9 +40,7 @@ def plugin_down(facts: ResourceFacts, reasons: list[Evidence]) -> Verdict:
 
 
 def redundant(facts: ResourceFacts) -> Verdict | None:
-    """Returns a harmless verdict if the plugin keeps crashing while its devices stay, so that something else serves
-    them.
-    """
+    """Returns a harmless verdict if the plugin keeps crashing while its devices stay, so something else serves them."""
     container = facts.symptom.container if facts.symptom else None
     if container is None or container.restarts < MANY_CRASHES or (ended := container.last_exit) is None:
         return None

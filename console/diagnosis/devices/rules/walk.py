@@ -62,8 +62,7 @@ def _during(facts: ResourceFacts, stack: Stack, work: WorkUnderWay, verdict: Ver
 
 
 def _is_explained_by(work: WorkUnderWay, facts: ResourceFacts, verdict: Verdict) -> bool:
-    """Whether the work accounts for the verdict. Queued work stops no plugin, and no work makes a GPU fall off the bus.
-    """
+    """Whether the work accounts for the verdict. Queued work stops no plugin, and no work makes a GPU get lost."""
     fails_before_the_work = work.work.queued and verdict.code in _OF_THE_PLUGIN
     if verdict.status == "healthy" or fails_before_the_work or _has_lost_a_device(facts):
         return False

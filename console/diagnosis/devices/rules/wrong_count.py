@@ -82,8 +82,7 @@ def unhealthy(facts: ResourceFacts, *, sure: bool = True) -> Verdict | None:
 
 
 def _holders_of_bad_devices(facts: ResourceFacts) -> tuple[str, list[Evidence], tuple[str, ...]]:
-    """Returns a sentence about the pods that hold unhealthy devices, the evidence for it, and the keys of those pods.
-    """
+    """A sentence about the pods that hold unhealthy devices, the evidence for it, and the keys of those pods."""
     probe, holders = facts.node_facts.probe, facts.holders
     if probe and probe.view and probe.view.healthy is not None:
         source, at, held = "probe", probe.at, _bad_by_checkpoint(facts, probe.view)
@@ -163,7 +162,7 @@ def _is_configured(facts: ResourceFacts) -> bool:
     if facts.drop is None:
         return False
     fell = (fall(since_last_calm(facts.history), "capacity") or facts.drop)[1]
-    if facts.state.reconfigured.get(facts.node.name, 0) > fell - RECONFIGURATION:
+    if facts.state.seen.reconfigured.get(facts.node.name, 0) > fell - RECONFIGURATION:
         return True
     # The change was news to the plugin when it scanned, and the count fell at about that time.
     scanned, first_seen = facts.last_scan, facts.history[0].at
@@ -187,7 +186,7 @@ def undiscovered(facts: ResourceFacts) -> Verdict | None:
             f"The plugin has just started, and {number.devices} devices are expected.",
             brief="plugin just started",
         )
-    changed = max([facts.state.reconfigured.get(facts.node.name, 0), *(each.at for each in facts.config_changes)])
+    changed = max([facts.state.seen.reconfigured.get(facts.node.name, 0), *(each.at for each in facts.config_changes)])
     if number.evidence.source == "nodes" and facts.now.before(changed + LABEL_GRACE):
         return Verdict(
             "settling",
@@ -222,9 +221,7 @@ def _short_of(facts: ResourceFacts, number: Expectation) -> Verdict:
 
 
 def _vfs_gone(facts: ResourceFacts) -> Verdict | None:
-    """Returns a verdict if the probe finds no VFs on the host. The SR-IOV plugin goes on offering VFs that were
-    removed.
-    """
+    """A verdict if the probe finds no VFs on the host. The SR-IOV plugin goes on offering VFs that were removed."""
     probe = facts.node_facts.probe
     if not (probe and probe.view and facts.own_profile.serves_vfs):
         return None

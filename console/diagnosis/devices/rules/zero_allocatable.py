@@ -48,8 +48,7 @@ def _left_out_as_empty(facts: ResourceFacts) -> bool:
 
 
 def _surely_stale(facts: ResourceFacts) -> Verdict | None:
-    """Returns the verdict for an outdated configuration only if that is an alarm, so that a doubt hides no other alarm.
-    """
+    """Returns the verdict for an outdated configuration only if that is an alarm, so a doubt hides no other alarm."""
     verdict = stale_config(facts)
     return verdict if verdict and verdict.alarming else None
 
@@ -121,8 +120,7 @@ def _instead_of_restart(facts: ResourceFacts) -> str:
 
 
 def _wrong_directory(facts: ResourceFacts) -> str:
-    """Returns a sentence if a plugin that has never registered mounts an unusual device-plugins directory, or else "".
-    """
+    """Returns a sentence if a plugin that has never registered mounts an unusual device-plugins directory, or ""."""
     paths = [path for path in facts.plugin.access.paths if path.endswith("/device-plugins")] if facts.plugin else []
     is_suspect = paths and KUBELET_SOCKETS not in paths and facts.capacity is None
     return f" The pod mounts {paths[0]}." if is_suspect else ""
@@ -133,7 +131,7 @@ def _restarted_in_vain(facts: ResourceFacts) -> bool:
     if pod is None or facts.outlived_kubelet:
         return False
     # Only a pod that the failed restart itself made, and not the node's other plugins.
-    if 0 <= facts.state.failed_restarts.get(facts.node.name, 0) - pod.created < FRESH_POD:
+    if 0 <= facts.state.seen.failed_restarts.get(facts.node.name, 0) - pod.created < FRESH_POD:
         return True
     lost = fall(facts.history, "allocatable")
     replaced = (lost and lost[1] < pod.created) or any(holder.created < pod.created for holder in facts.holders)
