@@ -88,7 +88,7 @@ def keys_on_every_list(cluster: ControlPlane, loader: Loader) -> None:
             console.press(key)
             console.shows(title)
             console.when(lambda: console.rows_shown() > 1)
-            loading = console.key_delays(lambda: re.search(LOADED, console.text.phrases))
+            loading = console.key_delays(lambda: re.search(LOADED, console.text))
             with in_background(lambda: loader.churn(RATE, 120)):
                 console.wait(3)
                 console.press("g")
@@ -101,7 +101,7 @@ def time_change(cluster: ControlPlane, console: Timed, allocatable: int) -> floa
     status = {"status": {"allocatable": {fleet.GPU: str(allocatable)}}}
     cluster.request("PATCH", f"/api/v1/nodes/{fleet.node_name(WATCHED)}/status", status)
     accepted, shown = time.monotonic(), rf"{fleet.short_name(WATCHED)} +gpu +8 +{allocatable} "
-    return 1000 * (console.when(lambda: re.search(shown, console.text.phrases)) - accepted)
+    return 1000 * (console.when(lambda: re.search(shown, console.text)) - accepted)
 
 
 def measure_k9s(cluster: ControlPlane, loader: Loader) -> dict[str, float]:

@@ -38,7 +38,7 @@ def largest(folder: Path) -> None:
 def time_console(cluster: ControlPlane) -> None:
     with Timed(cluster=cluster) as console:
         console.seconds_until(FIRST_ROWS)
-        delays = console.key_delays(lambda: re.search(LOADED, console.text.phrases))
+        delays = console.key_delays(lambda: re.search(LOADED, console.text))
         loaded = console.seconds_until(LOADED)
         console.wait(10)
         row(f"  the console, with key p95 {p95(delays):.0f} ms", f"{loaded:.1f} s", f"{console.memory():.0f} MiB")

@@ -2,9 +2,10 @@
 
 import pytest
 
+from console.actions.task_run import TaskRun
 from console.config import Config, load_profiles
 from console.model.observations import ActionStep
-from console.model.workloads import Job, Pod
+from console.model.workloads import Pod
 from console.modes.live import LiveSession, Options, agree, open_demo
 from console.planning.plan import Plan, Request
 from tests.actions.scene import (
@@ -112,10 +113,10 @@ async def test_no_signal_goes_to_a_namesake_that_came_while_the_logs_were_saved(
         fleet = session.reader._fleet
         plugin, signalled = fleet.machines[GPU_1].plugin, []
 
-        async def replace_pod(job: Job, pod: Pod) -> None:
+        async def replace_pod(run, pod) -> None:
             fleet.store.put({**plugin, "metadata": {**plugin["metadata"], "uid": "another"}})
 
-        monkeypatch.setattr(Job, "save_logs", replace_pod)
+        monkeypatch.setattr(TaskRun, "save_logs", replace_pod)
         monkeypatch.setattr(fleet, "rescan", signalled.append)
         step = await outcome_of(session, await session.planner.plan(Request("rescan", (GPU_1,), timeout=1)))
     assert (step.outcome, signalled) == ("failed", [])

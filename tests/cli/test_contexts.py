@@ -20,7 +20,7 @@ def test_switching_context_starts_afresh_with_a_new_recording(api, tmp_path):
             console.shows("Command")
             console.press(f"ctx {context}\r")
             console.shows(sign)
-        assert "only-admins-see-me" not in console.text.phrases
+        assert "only-admins-see-me" not in console.text
         console.press("q")
         assert console.exit_code() == 0
     sessions = json.loads(devconsole("sessions", "-o", "json").stdout)["sessions"]

@@ -81,7 +81,7 @@ def test_unhealthy_devices_appear_with_no_key_pressed_and_the_probe_names_their_
         console.shows("ready · tab chooses")
         console.press("\t\r")
         console.shows("E evict")
-        verdict = " ".join(console.text.phrases.replace("│", " ").split())
+        verdict = " ".join(console.text.replace("│", " ").split())
         assert "default/second holds the unhealthy device dev-2" in verdict
         assert "Any of" not in verdict
         console.shows("gpu", "registered present")

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+import yaml
 
 from tests.actions.scene import READER, grant_printed_roles
 from tests.cluster import PYTHON, until
@@ -89,8 +90,10 @@ def test_a_failed_row_remap_is_found_on_a_node_whose_counts_are_full(node_cluste
     assert (
         "Not read: 1 of 1 GPU exporter (needs get on pods/proxy" in devconsole("check", READER, cluster=cluster).stdout
     )
-    current = json.loads(cluster.kubectl("config", "view", "--minify", "-o", "json"))["contexts"][0]["context"]
-    cluster.kubectl("config", "set-context", "other", f"--cluster={current['cluster']}", f"--user={current['user']}")
+    kubeconfig = yaml.safe_load(cluster.kubeconfig.read_text())
+    current = next(each for each in kubeconfig["contexts"] if each["name"] == "test")
+    kubeconfig["contexts"].append({**current, "name": "other"})
+    cluster.kubeconfig.write_text(yaml.safe_dump(kubeconfig))
     with Terminal(cluster=cluster, size=(160, 40)) as console:
         console.shows("▲", "gpu 8 8 0", "call vendor")
         console.press(":")

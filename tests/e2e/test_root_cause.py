@@ -80,7 +80,7 @@ def test_a_rollout_from_before_launch_is_a_suspect_and_its_command_goes_back(nod
         plugin.set_devices(8, unhealthy=["dev-3"])
         console.shows("1 unhealthy")
         console.shows("was rolled back from")
-        assert "undo" not in console.text.phrases
+        assert "undo" not in console.text
 
 
 @pytest.mark.timeout(600)

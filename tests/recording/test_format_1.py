@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from console.config import load_profiles
-from console.model.observations import ActionStep, Note
+from console.model.observations import ActionStep, FindingChange, Note
 from console.modes.replay import ReplaySession
 from console.recording.format import Entry, Header
 from console.recording.reader import Recording
@@ -48,3 +48,12 @@ def test_no_tag_or_field_of_format_1_is_lost_and_none_has_become_required():
         assert set(then["fields"].split()) <= set(fields), name
         assert set(now[name].get("required", ())) <= set(then["fields"].split()), name
         assert fields.get("type", {}).get("enum", [None]) == [then.get("tag")], name
+
+
+def test_findings_of_format_1_get_their_parts_and_read_as_they_were_shown():
+    stories = [moment.story for moment in Recording(FIXTURES / "format-1.jsonl.zst").timeline]
+    findings = [story.finding for story in stories if isinstance(story, FindingChange)]
+    assert any(finding.details for finding in findings)
+    for finding in findings:
+        assert finding.title
+        assert (finding.summary, finding.detail) == (finding.shown_summary, finding.shown_detail)

@@ -104,5 +104,5 @@ def test_recording_resumes_after_a_full_disk_with_a_gap_and_all_notes_and_action
 
 
 def test_a_disk_with_no_room_for_a_keyframe_still_gets_the_notes_at_the_end(path):
-    assert in_another_process(fill_the_disk_for_a_while, path, 2000) == ["File too large"] * 2
+    assert in_another_process(fill_the_disk_for_a_while, path, 6000) == ["File too large"] * 2
     assert [type(story) for story in stories(path) if not isinstance(story, Change)] == [Note, ActionStep, Gap]

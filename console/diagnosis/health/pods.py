@@ -23,7 +23,10 @@ class PodHealth(NamedTuple):
 def health_of(pod: Pod, container: Container | None = None) -> PodHealth:
     """Judges the pod by `container`, or by the container that is worst off."""
     if pod.finished:
-        return PodHealth("failing" if pod.phase == "Failed" else "done", pod.reason or pod.phase, pod.failed_at)
+        standing: Standing = "failing" if pod.phase == "Failed" else "done"
+        # The kubelet gives a deleted pod a final phase just before the pod goes.
+        grace_ends = pod.deleted and pod.deleted + TERMINATION_GRACE
+        return PodHealth(standing, pod.reason or pod.phase, pod.deleted or pod.failed_at, grace_ends)
     if pod.deleted:
         return PodHealth("ending", "Terminating", pod.deleted, pod.deleted + TERMINATION_GRACE)
     if not pod.node:

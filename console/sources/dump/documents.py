@@ -43,7 +43,7 @@ Complain = Callable[[str], None]
 
 def text_of(data: bytes) -> str:
     # A file that was cut may end in the middle of a character, and a log may hold any bytes.
-    text = data.decode(json.detect_encoding(data), errors="replace")
+    text = data.decode(json.detect_encoding(data), errors="replace").removesuffix("\ufffd")
     if "\r" in text:
         # A terminal that was given CRLF adds a CR of its own.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -171,3 +171,15 @@ def test_the_containers_that_a_reboot_has_ended_are_not_crashing(world, reason, 
         pod["status"]["initContainerStatuses"][0] |= {"restartCount": 3, "lastState": {"terminated": ended}}
         world.put(pod)
     assert (world.row(KVM).status, world.alarms) == ("settling", [])
+
+
+@pytest.mark.parametrize("phase", ["Succeeded", "Failed"])
+def test_a_deleted_plugin_pod_gets_a_final_phase_before_it_goes(world, phase):
+    world.node({KVM: "110/110"})
+    pod = world.plugin("virt-handler")
+    pod["metadata"]["deletionTimestamp"] = timestamp(world.now)
+    ended = {"name": "main", "state": {"terminated": {"exitCode": 2 * (phase == "Failed"), "reason": "Error"}}}
+    world.with_status(pod, phase=phase, containerStatuses=[ended])
+    world.node({KVM: "110/0"})
+    world.wait(5)
+    assert not world.ever_raised

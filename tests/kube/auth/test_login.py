@@ -156,7 +156,8 @@ def test_a_plugin_may_prompt_on_a_terminal_but_not_when_renewing(real_api, plugi
     plugin.answers({"token": real_api.admin_token} | PAST)
     program = (
         "import asyncio\n"
-        "from console.kube import connection, kubeconfig\n"
+        "from console.kube import connection\n"
+        "from console.kube.config import kubeconfig\n"
         "async def main():\n"
         "    async with connection.connect(kubeconfig.resolve(kubeconfig.Flags())): pass\n"
         "asyncio.run(main())"
