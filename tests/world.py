@@ -23,9 +23,10 @@ from console.model.nodes import Node
 from console.model.observations import Gone, SourceStatus
 from console.model.record import tag_of
 from console.model.workloads import Pod
+from console.profiles import watched_kinds
 from console.session import Session
 from console.sources.demo import objects
-from console.sources.kinds import KINDS, any_kind
+from console.sources.kinds import KINDS, any_kind, status_kind
 from console.sources.logs import pod_excerpt, telling_container
 from console.sources.wire.plugin_config import WirePluginConfig
 from console.text.phrases import timestamp
@@ -42,6 +43,11 @@ _BY_KIND = {kind.kind: kind for kind in KINDS}
 
 def record_of(thing):
     group, _, version = thing["apiVersion"].rpartition("/")
+    for watched in watched_kinds(_profiles()).values():
+        if (watched.kind, watched.resource.partition(".")[2]) == (thing["kind"], group) and thing[
+            "kind"
+        ] not in _BY_KIND:
+            return status_kind(watched, version, namespaced=True).read(msgspec.json.encode(thing))
     kind = _BY_KIND.get(thing["kind"]) or any_kind(f"{thing['kind'].lower()}s.{group}", thing["kind"], version)
     return kind.read(msgspec.json.encode(thing))
 
@@ -50,12 +56,13 @@ class World:
     def __init__(self, *, without=(), mode="live"):
         self.now = NOW
         self.session = Session("test", mode, _profiles(), clock=lambda: self.now)
-        for kind in KINDS:
-            self.session.observe(SourceStatus(kind.source, "forbidden" if kind.source in without else "live"))
+        for source in (*(kind.source for kind in KINDS), *watched_kinds(_profiles())):
+            self.session.observe(SourceStatus(source, "forbidden" if source in without else "live"))
 
     def put(self, *things):
         for thing in things:
-            self.session.observe(record_of(thing))
+            if record := record_of(thing):
+                self.session.observe(record)
         self.session.settle()
         return things[0]
 

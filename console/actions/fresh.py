@@ -13,7 +13,7 @@ from console.model.workloads import DaemonSet, Pod
 from console.planning.facts import DRAIN_ANNOTATION, Budget, DrainNote, Resident
 from console.sources.kinds import DAEMONSETS, LEASES, NODES, PODS, UNREADABLE, Kind
 from console.sources.live.listing import PAGE, answer, pages
-from console.sources.wire.locks import WireLease
+from console.sources.wire.locks import NODE_LEASES, WireLease
 from console.sources.wire.meta import LabelSelector, Wire, WireObject, seconds
 from console.sources.wire.nodes import WireNode
 from console.sources.wire.workloads import WireDaemonSet, WirePod
@@ -76,7 +76,7 @@ async def read_pod(reader: Reader, pod: Pod) -> Pod | None:
 async def read_heartbeat(reader: Reader, node: str) -> float | None:
     """Returns when the kubelet last renewed its Lease, by the node's clock, or None if the Lease cannot be read."""
     try:
-        leases = await _list(reader, LEASES, "kube-node-lease", {"fieldSelector": f"metadata.name={node}"})
+        leases = await _list(reader, LEASES, NODE_LEASES, {"fieldSelector": f"metadata.name={node}"})
     except Refused:
         return None
     return seconds(answer(bytes(leases[0]), WireLease).spec.renew_time) if leases else None

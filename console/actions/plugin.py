@@ -20,13 +20,13 @@ from console.planning.plugin import plan_plugin, signal_command, with_log
 from console.planning.recovery import Recovery
 from console.sources.kinds import PODS
 from console.sources.live.logs import read_log
+from console.sources.wire.locks import MISSED_HEARTBEATS
 from console.text.address import addressed
 from console.text.phrases import duration
 
 REPORT_TIME = 12
 """The seconds until the kubelet has surely reported again. Until then, an unchanged count proves nothing."""
 SCAN_TIME = 3
-MISSED_HEARTBEATS = 30
 
 
 async def plan(inputs: PlanInputs) -> list[Task]:

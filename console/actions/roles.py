@@ -6,6 +6,7 @@ from typing import Any
 
 from console.actions.table import ACTIONS
 from console.planning.plan import Permission
+from console.profiles import Profiles, watched_kinds
 from console.sources.kinds import KINDS
 
 _EXEC = (("get", "pods/exec"), ("create", "pods/exec"))
@@ -21,11 +22,14 @@ def _role(kind: str, metadata: dict[str, str], rules: list[dict[str, list[str]]]
     return {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": metadata, "rules": rules}
 
 
-def roles(*, write: bool, exec_in: Iterable[str], probe_in: Iterable[str]) -> list[dict[str, Any]]:
+def roles(profiles: Profiles, *, write: bool, exec_in: Iterable[str], probe_in: Iterable[str]) -> list[dict[str, Any]]:
     """Returns the RBAC roles as documents. None grants nodes/proxy, which would allow commands in every container."""
     watched = defaultdict[str, set[str]](set)
     for kind in KINDS:
         watched[kind.group].add(kind.plural)
+    for resource in watched_kinds(profiles):
+        plural, _, group = resource.partition(".")
+        watched[group].add(plural)
     reading = [_rule(group, sorted(plurals), "list", "watch") for group, plurals in sorted(watched.items())]
     # The last two are for making plans, which --dry-run does without any right to write.
     reading += [

@@ -98,6 +98,8 @@ async def check_cluster(observe: float | None, probes: tuple[str, ...], output: 
         if observe is None and session.diagnosis.pending_decisions():
             say("Watching what is too early to judge. --observe 0 does not wait.")
         await session.concluded(wait=observe is None)
+        await session.inspector.read_heartbeats()
+        session.settle()
         # A watch that has just been turned away is back in a moment.
         if session.state.sources.any_in("stale", ESSENTIAL):
             await session.until(lambda: not session.state.sources.any_in("stale", ESSENTIAL), HICCUP)

@@ -16,9 +16,10 @@ def rbac(write: bool, exec_in: tuple[str, ...], probe_in: tuple[str, ...]) -> No
     import yaml
 
     from console.actions.roles import roles
+    from console.config import load_profiles
 
     for name in (*exec_in, *probe_in):
         if not re.fullmatch(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?", name):
             raise click.UsageError(f"{name!r} is not the name of a namespace")
-    documents = roles(write=write, exec_in=exec_in, probe_in=probe_in)
+    documents = roles(load_profiles(), write=write, exec_in=exec_in, probe_in=probe_in)
     click.echo(yaml.safe_dump_all(documents, default_flow_style=None, sort_keys=False), nl=False)

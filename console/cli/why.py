@@ -77,7 +77,7 @@ def _print(session: Session, key: str, output: str) -> int:
     if output == "json":
         print_json({"schema": SCHEMA, "context": session.context, **pod_json(pod, found), "advice": found.advice})
         return 0
-    (job,) = workloads_of(session.state, (), [pod])
+    (job,) = workloads_of(session.state, [pod])
     phase = "Terminating" if pod.deleted else pod.phase or "Pending"
     lines = [
         f"{pod.key} is {phase}, and {age(session.now() - pod.created)} old. Reason: {found.reason}.",

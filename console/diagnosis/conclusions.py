@@ -1,5 +1,6 @@
 """What diagnosing one part of the cluster yields."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -7,12 +8,15 @@ from msgspec import Struct
 from console.model.findings import Component, Device, Election, Finding, Wait
 from console.state.jobs import Need
 
+Shortfalls = Mapping[str, tuple[Device, ...]]
+"""By node, the device rows that have an alarm or nothing allocatable."""
+
 
 class Question(NamedTuple):
     """Evidence that a rule lacks. A live session fetches it; a dump or a replay may already have it."""
 
     about: str
-    """What to read: a node's 'metrics'; a pod's 'log', 'events' or 'exporter'; a 'config'; or 'revisions'."""
+    """What to read: a node's 'metrics'; a pod's 'log', 'events' or 'exporter'; 'all-events'; 'config'; 'revisions'."""
     key: str
     cause: str
     """An id for the suspected cause. Only a few questions with the same cause are asked."""

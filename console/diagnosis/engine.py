@@ -110,21 +110,25 @@ class Diagnosis:
             if self._deadlines.get(scope) == deadline:
                 self.invalidate([scope])
         yield from self._diagnose_nodes(at, fleet=fleet)
-        for scope in (WORKLOADS, ELECTIONS, OPERATORS) if fleet else ():
-            if scope in self._dirty and not self.held(scope[0]):
-                self._dirty.remove(scope)
-                self._diagnose(scope, at)
-                yield
+        yield from self._diagnose_whole((WORKLOADS, ELECTIONS) if fleet else (), at)
         # Not through the dirty nodes: in a storm, a second pass over those would hold up the merges.
         while self._reblamed and not self.held("node"):
             self._diagnose(("node", self._reblamed.pop()), at)
             yield
+        yield from self._diagnose_whole((OPERATORS,) if fleet else (), at)
         for identity in list(self._unmerged):
             if fleet or identity not in self._merged or len(self._parts.get(identity, ())) < WIDESPREAD:
                 self._unmerged.discard(identity)
                 before = self._merged.get(identity)
                 self._merge(identity)
                 self.revision += self._merged.get(identity) != before
+                yield
+
+    def _diagnose_whole(self, scopes: Iterable[Scope], at: float) -> Iterator[None]:
+        for scope in scopes:
+            if scope in self._dirty and not self.held(scope[0]):
+                self._dirty.remove(scope)
+                self._diagnose(scope, at)
                 yield
 
     def _diagnose_nodes(self, at: float, *, fleet: bool) -> Iterator[None]:
@@ -183,9 +187,13 @@ class Diagnosis:
                 conclusions = diagnose_node(self._state, self._profiles, scope[1], now, blames.get(scope[1], {}))
             elif scope == WORKLOADS:
                 conclusions = diagnose_workloads(self._state, self._profiles, self._faults, now)
+            elif scope == ELECTIONS:
+                conclusions = diagnose_elections(self._state, self._profiles, now)
             else:
-                rules = diagnose_elections if scope == ELECTIONS else diagnose_operators
-                conclusions = rules(self._state, self._profiles, now)
+                others = (each for parts in self._parts.values() for own, each in parts.items() if own != OPERATORS)
+                conclusions = diagnose_operators(
+                    self._state, self._profiles, chain.from_iterable(others), self._faults, now
+                )
         except Exception as error:  # a bug in one rule must not cost the SRE the rest of the cluster
             self.failures[scope] = f"A rule failed on {scope[1] or scope[0]}: {error!r}"
             conclusions = self._unjudged(scope)
@@ -241,13 +249,15 @@ class Diagnosis:
             self._unmerged.update(self._parts)
         self._reblamed.update(node for node in old.blames | new.blames if old.blames.get(node) != new.blames.get(node))
         if scope[0] == "node":
-            self._note_faults(scope[1], tuple(row for row in new.devices if row.has_own_fault))
+            self._note_faults(scope[1], tuple(row for row in new.devices if row.has_own_fault or not row.allocatable))
         if old.findings != new.findings:
             self._regroup(scope, old.findings, new.findings)
+            if scope != OPERATORS:  # that scope reports whatever the others leave unexplained
+                self._dirty.add(OPERATORS)
 
     def _note_faults(self, node: str, rows: tuple[Device, ...]) -> None:
         if rows != self._faults.pop(node, ()):
-            self._dirty.add(WORKLOADS)
+            self._dirty |= {WORKLOADS, OPERATORS}
         if rows:
             self._faults[node] = rows
 

@@ -24,14 +24,13 @@ NODES_WITH_EVIDENCE, NODES_WITH_DETAIL = 3, 20
 
 def merged(parts: Sequence[Finding], state: State, profiles: Profiles, waits: Mapping[Need, Wait]) -> Finding:
     """Joins findings with the same id, which come in the order of their nodes. The worst finding speaks for all."""
-    if not parts[0].nodes:
-        return parts[0]
+    if not any(part.nodes for part in parts):
+        return _with_victims(min(parts, key=_rank), state, waits)
+    parts = [part for part in parts if part.nodes]
     # An alarm must not name, or aim an action at, a node where there is nothing to do.
     parts = [part for part in parts if part.alarming] or parts
     lead = min(parts, key=_rank)
     nodes = _union(part.nodes for part in parts)
-    waiting = (need for need, wait in waits.items() if lead.id in wait.findings)
-    starved = sorted(pod.key for need in waiting for pod in state.jobs.waiting.unordered(need))
     by_node = len(nodes) > 1 and len(parts) > 1
     finding = replace(
         lead,
@@ -44,11 +43,18 @@ def merged(parts: Sequence[Finding], state: State, profiles: Profiles, waits: Ma
         nodes=nodes,
         resources=tuple(sorted(_union(part.resources for part in parts))),
         objects=_union(part.objects for part in parts),
-        starved=_union([*(part.starved for part in parts), starved]),
+        starved=_union(part.starved for part in parts),
         evidence=_evidence(parts, _union([lead.nodes, nodes])[:NODES_WITH_EVIDENCE], by_node=by_node),
     )
-    workloads = lead.workloads or _workloads(state, finding)
-    return replace(finding, workloads=workloads, changes=recent_changes(state, profiles, finding))
+    finding = _with_victims(finding, state, waits)
+    return replace(finding, changes=recent_changes(state, profiles, finding))
+
+
+def _with_victims(finding: Finding, state: State, waits: Mapping[Need, Wait]) -> Finding:
+    waiting = (need for need, wait in waits.items() if finding.id in wait.findings)
+    starved = sorted(pod.key for need in waiting for pod in state.jobs.waiting.unordered(need))
+    finding = replace(finding, starved=_union([finding.starved, starved]))
+    return replace(finding, workloads=finding.workloads or _workloads(state, finding))
 
 
 def _own_detail(part: Finding) -> NodeDetail:
@@ -72,7 +78,7 @@ def _workloads(state: State, finding: Finding) -> tuple[Workload, ...]:
     victims = list(filter(None, (state.get(Pod, key) for key in finding.starved)))
     hits_holders = finding.alarming and finding.traits.has_device_row
     holders = _holders(state, finding.nodes, finding.resources) if hits_holders else []
-    return workloads_of(state, finding.resources, holders, victims)
+    return workloads_of(state, holders, victims)
 
 
 def _holders(state: State, nodes: Sequence[str], resources: Sequence[str]) -> list[Pod]:

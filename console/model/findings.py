@@ -129,7 +129,7 @@ class Workload(Record, frozen=True):
     name: str
     pods: int = 0
     devices: int = 0
-    """How many devices of the finding's resources the job holds or wants."""
+    """How many devices the job's unfinished pods hold or want."""
     nodes: int = 0
     waiting: int = 0
     """How many of the job's pods wait because of the finding."""
@@ -148,6 +148,8 @@ class Wait(Record, frozen=True):
     status: Status = "info"
     findings: tuple[str, ...] = ()
     """The ids of the findings whose lost devices explain the wait."""
+    nodes: tuple[str, ...] = ()
+    """The nodes that should have the pod's devices, where no other finding names them."""
 
 
 class Finding(Record, frozen=True, kw_only=True):

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from console.model.record import Object, Record
+from console.model.statuses import Condition
 
 Counts = dict[str, int]
 """Devices by resource name."""
@@ -21,14 +22,6 @@ class Taint(Record, frozen=True):
 
 def spelled_taints(taints: Iterable[Taint]) -> str:
     return " or ".join(f"the taint {taint}" for taint in taints)
-
-
-class NodeCondition(Record, frozen=True):
-    type: str
-    status: str
-    reason: str = ""
-    message: str = ""
-    since: float = 0
 
 
 class Handover(Record, frozen=True):
@@ -65,7 +58,7 @@ class Node(Object, frozen=True, tag="node"):
     cpu: float = 0
     memory: int = 0
     """`cpu` and `memory` are the allocatable amounts, and 0 if unknown."""
-    conditions: tuple[NodeCondition, ...] = ()
+    conditions: tuple[Condition, ...] = ()
     """The node's conditions, apart from those that the kubelet itself sets."""
     boot_id: str = ""
     provider_id: str = ""
@@ -127,6 +120,8 @@ class ResourceClaim(Object, frozen=True, tag="resource-claim"):
     node: str = ""
     devices: tuple[Allocation, ...] = ()
     pods: tuple[str, ...] = ()
+    wanted: Counts = {}
+    """How many devices the claim asks for, by DeviceClass. Requests for admin access are left out."""
 
 
 class DeviceClass(Object, frozen=True, tag="device-class"):
@@ -152,6 +147,26 @@ class Event(Object, frozen=True, tag="event"):
     component: str = ""
     at: float = 0
     repeats: int = 1
+    is_warning: bool = False
+
+
+class EventList(Object, frozen=True, tag="event-list"):
+    """The latest Events of one object, Normal Events too, oldest first. The record has that object's name."""
+
+    kind: str = ""
+    at: float = 0
+    events: tuple[Event, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+
+class SilentKubelet(Object, frozen=True, tag="silent-kubelet"):
+    """Evidence that a kubelet had stopped renewing its Lease. The record has the node's name."""
+
+    at: float = 0
+    renewed: float = 0
 
 
 def physical_devices(slices: Iterable[ResourceSlice]) -> int:

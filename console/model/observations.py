@@ -10,10 +10,12 @@ from console.model.nodes import (
     DeviceClass,
     DeviceTaintRule,
     Event,
+    EventList,
     Node,
     NodeClock,
     ResourceClaim,
     ResourceSlice,
+    SilentKubelet,
     SriovNodeState,
 )
 from console.model.operators import (
@@ -27,6 +29,7 @@ from console.model.operators import (
     ValidatingWebhookConfiguration,
 )
 from console.model.record import Record
+from console.model.statuses import ObjectStatus
 from console.model.workloads import DaemonSet, Deployment, Pod, Revisions
 
 SourceState = Literal["syncing", "live", "stale", "forbidden", "unavailable", "not-collected"]
@@ -61,6 +64,9 @@ Stored = (
     | NodeClock
     | ExporterReport
     | Revisions
+    | ObjectStatus
+    | EventList
+    | SilentKubelet
 )
 
 

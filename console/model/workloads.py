@@ -1,13 +1,19 @@
 """Pods and their controllers."""
 
+import re
 from typing import NamedTuple
 
 from console.model.nodes import Counts, Node, Taint, spelled_taints
 from console.model.record import Object, Record
 from console.model.selectors import Selector, matches, spelled
+from console.model.statuses import Condition
 
 # The DaemonSet controller adds tolerations for these to every pod.
-_ALWAYS_TOLERATED = "node.kubernetes.io/"
+_ALWAYS_TOLERATED = {
+    f"node.kubernetes.io/{name}"
+    for name in ("not-ready", "unreachable", "disk-pressure", "memory-pressure", "pid-pressure", "unschedulable")
+}
+_INSUFFICIENT = re.compile(r"Insufficient ([\w./-]+)")
 _REFUSALS = ("UnexpectedAdmissionError", "TopologyAffinityError")
 # Endings of the labels that every worker has, or that say where it stands.
 _NOT_ABOUT_HARDWARE = (
@@ -96,7 +102,7 @@ class Placement(Record, frozen=True):
         """Says why a DaemonSet's new pod cannot run on the node, or returns "" if the pod can."""
         if mismatch := self.mismatch(node):
             return mismatch
-        taints = [each for each in self.untolerated(node) if not each.key.startswith(_ALWAYS_TOLERATED)]
+        taints = [each for each in self.untolerated(node) if each.key not in _ALWAYS_TOLERATED]
         return f"it does not tolerate {spelled_taints(taints)}" if taints else ""
 
     def untolerated(self, node: Node) -> list[Taint]:
@@ -177,6 +183,8 @@ class Pod(Object, frozen=True, tag="pod"):
     elects: bool = False
     """Whether the pod's arguments turn leader election on."""
     has_claims: bool = False
+    claims: tuple[str, ...] = ()
+    """The names of the pod's ResourceClaims, as far as they have been made."""
     job: Job | None = None
     """`job`, `scheduling` and `placed` are kept only for a pod that uses devices. The first release had none."""
     scheduling: Scheduling | None = None
@@ -206,6 +214,11 @@ class Pod(Object, frozen=True, tag="pod"):
         return self.phase in ("Succeeded", "Failed")
 
     @property
+    def has_started(self) -> bool:
+        """Whether the kubelet admitted the pod and ran one of its containers."""
+        return not self.refused and any(each.running_since or each.last_exit for each in self.containers)
+
+    @property
     def refused(self) -> bool:
         if self.phase != "Failed":
             return False
@@ -216,7 +229,8 @@ class Pod(Object, frozen=True, tag="pod"):
         """The pod's resources of which the scheduler says that there are not enough."""
         if self.node or self.finished or not self.requests:
             return []
-        return [resource for resource in self.requests if f"Insufficient {resource}" in self.message]
+        lacking = {name.rstrip(".") for name in _INSUFFICIENT.findall(self.message)}
+        return [resource for resource in self.requests if resource in lacking]
 
     def container(self, name: str) -> Container | None:
         return next((each for each in (self.held_by, *self.containers) if each and each.name == name), None)
@@ -239,7 +253,8 @@ class Controller(Object, frozen=True):
 
 
 class Deployment(Controller, frozen=True, tag="deployment"):
-    pass
+    refusal: Condition | None = None
+    """The ReplicaFailure condition, while the API server refuses the Deployment's new pods."""
 
 
 Images = tuple[tuple[str, str], ...]
@@ -258,6 +273,8 @@ class DaemonSet(Controller, frozen=True, tag="daemonset"):
     generation: int = 0
     owner: str = ""
     """The operator's object that owns the DaemonSet, as 'Kind name'. That operator would undo a change by hand."""
+    owner_group: str = ""
+    """The API group of `owner`."""
 
 
 class Revision(Record, frozen=True):

@@ -70,7 +70,7 @@ def with_impact(tasks: Sequence[Task], state: State) -> tuple[Task, ...]:
     evicted = (fate.pod for task in tasks for fate in task.fates if fate.fate == "evict")
     pods = [pod for pod in evicted if pod.uses_devices and not pod.finished]
     taken, lines = Counter(pod.job_key for pod in pods), []
-    for job in workloads_of(state, (), pods)[:MOST_JOBS]:
+    for job in workloads_of(state, pods)[:MOST_JOBS]:
         number = taken[JobKey(job.kind, job.namespace, job.name)]
         if job.kind == "LeaderWorkerSet" and number < job.pods:
             lines.append(f"Restarts each group that loses a pod, in {sized(job)}.")

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct, convert
 from console.errors import ConsoleError
 from console.model.hardware import Repair
 from console.model.selectors import matches, parse_selector
+from console.model.statuses import KindRole
 
 
 def like(name: str, patterns: Iterable[str]) -> bool:
@@ -219,6 +220,33 @@ class DraDriver(Section, frozen=True):
     """Whether the DRA driver serves the same devices as the profile's device plugin."""
 
 
+class WatchedKind(Section, frozen=True):
+    """A kind of object whose status is watched wherever the cluster serves the kind. Paths are dotted."""
+
+    resource: str
+    """The kind's resource as 'plural.group'."""
+    kind: str
+    role: KindRole
+    shown_as: str = ""
+    """The name under which users know the kind, where that is not `kind`."""
+    controllers: tuple[str, ...] = ()
+    """Patterns for the names of the Deployments that act on such objects, and write their status."""
+    required: bool = False
+    """Whether the operator installs nothing unless an object of this kind, or of another required kind, exists."""
+    queue: tuple[str, str] | None = None
+    """The kind of the queue that such an object waits in, and the path of the queue's name."""
+    node: str = ""
+    """The path of the name of the object's node."""
+    node_states: str = ""
+    """The path of a map from a node's name to the `status` of the operator's work on that node."""
+    needs: str = ""
+    """A device resource that every such object needs without asking for it."""
+    settings: tuple[str, ...] = ()
+    """The paths of other fields to keep."""
+    makes_needless: dict[str, str] = {}
+    """By the path of a switch, the device resource that no pod needs while that switch is true."""
+
+
 class Profile(Section, frozen=True, eq=False):
     name: Annotated[str, Meta(min_length=1)]
     resources: tuple[str, ...]
@@ -285,6 +313,7 @@ class Profile(Section, frozen=True, eq=False):
     """The parts that the plugin depends on, from the lowest to the highest."""
     work: tuple[Work, ...] = ()
     dra: tuple[DraDriver, ...] = ()
+    kind: tuple[WatchedKind, ...] = ()
     health: tuple[HealthSign, ...] = ()
     fault: tuple[KnownFault, ...] = ()
     exporter: Exporter | None = None
@@ -303,6 +332,12 @@ class Profile(Section, frozen=True, eq=False):
             _check_pattern("instance-types", pattern)
         if unknown := {work.worker for work in self.work} - {"", *(link.name for link in self.stack)}:
             raise ValueError(f"`worker` names no link of the stack: {min(unknown)}")
+
+    @property
+    def operator_deployments(self) -> tuple[str, ...]:
+        """Patterns for the names of the Deployments that install and repair the plugin."""
+        named = tuple(name for each in self.kind if each.role == "operator" for name in each.controllers)
+        return named or self.operators
 
     def sign(self, line: str) -> LogSign | None:
         return next((sign for sign in self.log if re.search(sign.pattern, line)), None)
@@ -345,3 +380,15 @@ def links_of(profiles: Profiles, pod_name: str, labels: tuple[tuple[str, str], .
     """Returns the parts of the profiles' driver stacks that a pod with this name and these labels belongs to."""
     links = (link for profile in profiles for link in profile.stack)
     return tuple(link for link in links if like(pod_name, link.pods) or selected(dict(labels), link.pod_labels))
+
+
+@lru_cache(maxsize=64)
+def watched_kinds(profiles: Profiles) -> dict[str, WatchedKind]:
+    """Returns the kinds that the profiles name, by resource. The first profile that names a kind decides."""
+    return {each.resource: each for profile in reversed(profiles) for each in profile.kind}
+
+
+@lru_cache(maxsize=4096)
+def operated_by(profiles: Profiles, workload: str) -> Profiles:
+    """Returns the profiles whose operator is the Deployment of this name."""
+    return tuple(profile for profile in profiles if like(workload, profile.operator_deployments))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from console.model.inspections import LogExcerpt, PodWarning
 from console.model.observations import ActionStep, Stored
 from console.model.workloads import Container, Pod
-from console.profiles import Profiles, links_of
+from console.profiles import Profiles, links_of, operated_by
 from console.recording.format import Entry, Snapshot
 
 _WRITTEN_BY_THE_NODE = ("StartError", "ContainerCannotRun", "ContainerStatusUnknown")
@@ -77,8 +77,9 @@ def _has_last_words(pod: Pod) -> bool:
 
 
 def _is_platform(pod: Pod, profiles: Profiles) -> bool:
-    """Whether the pod is a device plugin or a link of a driver stack, whose errors are the evidence."""
-    return bool(pod.host or links_of(profiles, pod.name, pod.agent.labels if pod.agent else ()))
+    """Whether the pod is a device plugin, its operator or a part of its stack, whose errors are the evidence."""
+    is_operator = pod.owner_kind == "Deployment" and operated_by(profiles, pod.workload)
+    return bool(pod.host or is_operator or links_of(profiles, pod.name, pod.agent.labels if pod.agent else ()))
 
 
 def _container(container: Container, profiles: Profiles) -> Container:

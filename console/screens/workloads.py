@@ -5,7 +5,7 @@ from typing import ClassVar, Generic
 
 from textual.binding import Binding, BindingType
 
-from console.diagnosis.health.jobs import tally_of
+from console.diagnosis.health.jobs import devices_of, tally_of
 from console.diagnosis.health.pods import health_of
 from console.model.workloads import JobKey, Pod
 from console.screens.base import Hints
@@ -71,7 +71,7 @@ class WorkloadsScreen(_Explained[JobKey]):
     )
     GUIDE = (
         ("WAIT", "Its pods that have no node, or are starting."),
-        ("DEVICES", "What its unfinished pods hold or want, on all nodes. A DRA pod counts as one."),
+        ("DEVICES", "What its unfinished pods hold or want, on all nodes."),
         ("TEAM", "The label that team-label in config.toml names."),
     )
 
@@ -117,7 +117,7 @@ class WorkloadsScreen(_Explained[JobKey]):
             "RUN": pods["running"],
             "WAIT": pods["waiting"] + pods["starting"],
             "FAIL": pods["failing"],
-            "DEVICES": tally.devices.total(),
+            "DEVICES": devices_of(self.session.state, key),
         }
 
     def searchable(self, key: JobKey) -> str:
@@ -184,7 +184,10 @@ class PodsScreen(_Explained[str], NodeKeys):
 
     def amounts(self, key: str) -> Mapping[str, float]:
         pod = self._pod(key)
-        return {"DEVICES": sum((pod.requests or {}).values()), "AGE": self.session.now() - pod.created}
+        return {
+            "DEVICES": self.session.state.count_devices(pod.requests or {}),
+            "AGE": self.session.now() - pod.created,
+        }
 
     def searchable(self, key: str) -> str:
         return f"{super().searchable(key)} {self._pod(key).node}"

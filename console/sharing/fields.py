@@ -15,11 +15,21 @@ from msgspec.inspect import LiteralType, UnionType, type_info
 from console.model.findings import Finding, Workload
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, ProbeReport
-from console.model.nodes import DeviceClass, Node, NodeClock, SliceDevice, SriovNodeState, Taint
+from console.model.nodes import (
+    DeviceClass,
+    EventList,
+    Node,
+    NodeClock,
+    SilentKubelet,
+    SliceDevice,
+    SriovNodeState,
+    Taint,
+)
 from console.model.observations import ActionStep, Gone
 from console.model.operators import APIService, CustomResourceDefinition, Instance, Namespace, WebhookConfiguration
 from console.model.record import Object
 from console.model.selectors import Requirement
+from console.model.statuses import ObjectStatus
 from console.model.workloads import DaemonSet, Job, Revision, Toleration
 from console.recording.format import Header
 from console.sharing.vocabulary import DISCOVERED, Vocabulary
@@ -54,7 +64,7 @@ _BY_FIELD: dict[Role, str] = {
     "reason": "why",
     "node": "node nodes nominated witness rebooting",
     "namespace": "namespace",
-    "name": "workload queue config_maps",
+    "name": "workload queue config_maps claims",
     "quoted-name": "pool",
     "holder": "holder last_holder takeovers handovers",
     "reference": "about service pod pods holders bad_holders starved owner",
@@ -71,10 +81,12 @@ _BY_FIELD: dict[Role, str] = {
 }
 _ROLES = {field: role for role, fields in _BY_FIELD.items() for field in fields.split()}
 _BY_RECORD: tuple[tuple[Any, str, Role], ...] = (
-    (Node | SriovNodeState | KubeletReport | ProbeReport | ExporterReport | NodeClock, "name", "node"),
+    (Node | SriovNodeState | KubeletReport | ProbeReport | ExporterReport | NodeClock | SilentKubelet, "name", "node"),
     (Namespace, "name", "namespace"),
     (CustomResourceDefinition | APIService | DeviceClass, "name", "text"),
-    (Instance | WebhookConfiguration, "name", "quoted-name"),
+    (Instance | WebhookConfiguration | ObjectStatus | EventList, "name", "quoted-name"),
+    (ObjectStatus, "queue", "reference"),
+    (ObjectStatus, "node_states", "text"),
     (Object | Job | Workload, "name", "name"),
     (DaemonSet | Revision, "images", "images"),
     (Requirement | Taint | Toleration, "key", "key"),

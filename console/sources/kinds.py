@@ -8,7 +8,8 @@ from typing import Any
 import msgspec
 
 from console.model.observations import Stored
-from console.sources.wire import dra, locks, nodes, operators, revisions, workloads
+from console.profiles import WatchedKind
+from console.sources.wire import dra, locks, nodes, operators, revisions, statuses, workloads
 from console.sources.wire.meta import WireObject
 
 UNREADABLE = (msgspec.DecodeError, ValueError, ArithmeticError)
@@ -30,7 +31,8 @@ class Kind:
     """The source's name, where a kind is read through more than one field selector."""
     idle: float | None = 75
     """After this many seconds of silence a watch reconnects. Bookmarks come every minute, except for Events."""
-    convert: Callable[[Any], Stored] = lambda wire: wire.record()
+    convert: Callable[[Any], Stored | None] = lambda wire: wire.record()
+    """Turns a decoded object into its record, or into None if the console keeps nothing of that object."""
 
     @property
     def source(self) -> str:
@@ -49,11 +51,11 @@ class Kind:
     def decoder(self) -> msgspec.json.Decoder[WireObject]:
         return msgspec.json.Decoder(self.wire)
 
-    def read(self, raw: bytes | msgspec.Raw) -> Stored:
+    def read(self, raw: bytes | msgspec.Raw) -> Stored | None:
         return self.convert(self.decoder.decode(raw))
 
 
-def any_kind(resource: str, kind: str, version: str) -> Kind:
+def any_kind(resource: str, kind: str, version: str, *, namespaced: bool = True) -> Kind:
     """Returns a Kind for a resource that the console has no model of, to read only its deletions and finalizers."""
     plural, _, group = resource.partition(".")
     return Kind(
@@ -62,10 +64,31 @@ def any_kind(resource: str, kind: str, version: str) -> Kind:
         operators.WireDeletable,
         group,
         (version,),
+        namespaced,
         metadata_only=True,
         alias=f"instances/{resource}",
         convert=lambda wire: wire.instance(resource, kind, version),
     )
+
+
+def status_kind(watched: WatchedKind, version: str, *, namespaced: bool) -> Kind:
+    """Returns the Kind that reads the status of a kind which a profile names."""
+    plural, _, group = watched.resource.partition(".")
+    return Kind(
+        watched.kind,
+        plural,
+        statuses.WireStatus,
+        group,
+        (version,),
+        namespaced,
+        alias=watched.resource,
+        convert=lambda wire: wire.worth_keeping(watched),
+    )
+
+
+def owner_kind(resource: str, kind: str) -> WatchedKind:
+    """Describes the kind of an operator's object that owns a plugin's DaemonSet, where no profile names that kind."""
+    return WatchedKind(resource, kind, "operator")
 
 
 def _cluster_wide(kind: str, wire: type[WireObject], group: str = "", **options: Any) -> Kind:

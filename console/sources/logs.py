@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from console.diagnosis.devices.facts.plugins import plugin_of
 from console.diagnosis.elections.lost_election import ELECTION_LINE
 from console.diagnosis.health.containers import keeps_crashing, main_container
-from console.diagnosis.health.log_lines import may_explain, message_of
+from console.diagnosis.health.log_lines import may_explain, message_of, without_usage
 from console.model.inspections import ContainerLog, LogExcerpt, PodWarning
+from console.model.nodes import Event, EventList
 from console.model.workloads import Pod
 from console.profiles import NO_PROFILE, Profile, Profiles
 from console.text.credentials import scrub
@@ -77,7 +78,7 @@ def events_excerpt(pod: Pod, at: float, warnings: Iterable[PodWarning]) -> LogEx
 
 
 def _telling(log: Sequence[str], vendors: Sequence[Profile]) -> tuple[str, ...]:
-    lines = scrubbed(log[-TAIL:])
+    lines = scrubbed(without_usage(log[-TAIL:]))
     # A loop that repeats one line must not push out the others.
     latest = sorted({message_of(line): index for index, line in enumerate(lines)}.values())
     starts = [each.run_begins for each in vendors] + [work.begins for each in vendors for work in each.work]
@@ -86,3 +87,12 @@ def _telling(log: Sequence[str], vendors: Sequence[Profile]) -> tuple[str, ...]:
     errors = [index for index in latest if ELECTION_LINE.search(lines[index]) or may_explain(lines[index])]
     kept = {*began[-1:], *signs[-MOST_SIGNS:], *errors[-MOST_ERRORS:], *range(len(lines))[-3:]}
     return tuple(lines[index] for index in sorted(kept))
+
+
+def event_list(reference: str, at: float, events: Iterable[Event]) -> EventList:
+    """Keeps the latest Event of each reason. `reference` is the object, as 'Kind namespace/name'."""
+    kind, _, key = reference.partition(" ")
+    namespace, _, name = key.rpartition("/")
+    latest = {(each.reason, each.is_warning): each for each in sorted(events, key=lambda each: (each.at, each.name))}
+    kept = sorted(latest.values(), key=lambda each: each.at)[-MOST_WARNINGS:]
+    return EventList(kind, at, tuple(kept), name=name, namespace=namespace)

@@ -1,7 +1,7 @@
 """The fold: observations go in, and the parts of the diagnosis that they affect come out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, TypeVar, assert_never, cast, get_args
 
 from msgspec.structs import asdict, replace
@@ -13,10 +13,12 @@ from console.model.nodes import (
     DeviceClass,
     DeviceTaintRule,
     Event,
+    EventList,
     Node,
     NodeClock,
     ResourceClaim,
     ResourceSlice,
+    SilentKubelet,
     SriovNodeState,
     physical_devices,
 )
@@ -33,8 +35,9 @@ from console.model.operators import (
     WebhookConfiguration,
 )
 from console.model.record import Object, tag_of
+from console.model.statuses import ObjectStatus
 from console.model.workloads import DaemonSet, Deployment, Pod, Revisions
-from console.profiles import Profiles, StackLink, like, links_of
+from console.profiles import Profiles, StackLink, like, links_of, operated_by, watched_kinds
 from console.state.census import Census
 from console.state.history import LockHistory, Sample, extended
 from console.state.index import Index
@@ -42,6 +45,7 @@ from console.state.jobs import Jobs, runs_on
 from console.state.memory import Memory
 from console.state.peers import Peers
 from console.state.sources import PODS_OF_NODE, Sources
+from console.state.statuses import Statuses
 from console.state.traits import traits
 from console.state.upgrades import node_upgrades, seen_rollout
 
@@ -91,9 +95,12 @@ class State:
         self.agents_on = Index[str, Pod](_home_of_agent)
         """By node, the pods that a plugin may depend on: DaemonSets' pods, and any other pod that is not ready."""
         self.attaching = Index[None, Pod](lambda pod: (None,) if pod.awaits_networks else ())
-        self.operator_pods = Index[None, Pod](
-            lambda pod: (None,) if not pod.agent and like(pod.name, self._anywhere) else ()
-        )
+        self.operator_pods = Index[None, Pod](lambda pod: (None,) if self._serves_all_nodes(pod) else ())
+        """The pods of the profiles' operators, and of the other parts of a stack that serve all the nodes."""
+        self.operators = Index[None, Deployment](lambda each: (None,) if operated_by(profiles, each.name) else ())
+        self.troubled = Index[str, Pod](lambda pod: (pod.namespace,) if _is_troubled(pod) else ())
+        """By namespace, the pods that are not Ready or have restarted, apart from the pods of device jobs."""
+        self.statuses = Statuses()
         self.stack_daemonsets = Index[None, DaemonSet](lambda each: (None,) if self.links_of(each) else ())
         self.reboot_locks = Index[str, DaemonSet](lambda daemonset: dict(daemonset.rebooting))
         self.pods_of = Index[tuple[str, str], Pod](lambda pod: ((pod.namespace, pod.workload),))
@@ -125,6 +132,15 @@ class State:
             return links_of(self._profiles, f"{workload.workload}-", workload.agent.labels)
         return links_of(self._profiles, workload.name)
 
+    def _serves_all_nodes(self, pod: Pod) -> bool:
+        is_operator = pod.owner_kind == "Deployment" and operated_by(self._profiles, pod.workload)
+        return bool(is_operator or (not pod.agent and like(pod.name, self._anywhere)))
+
+    def count_devices(self, requests: Mapping[str, int]) -> int:
+        """Adds up requests, without the resources that only measure a share of a device, such as its memory."""
+        shares = [pattern for profile in self._profiles for pattern in profile.unserved]
+        return sum(amount for name, amount in requests.items() if not like(name, shares))
+
     def homes(self) -> set[str]:
         """Returns the names that device rows are listed under: nodes, and DRA pools that belong to no node."""
         return self.all(Node).keys() | self.slices_at.groups()
@@ -144,7 +160,8 @@ class State:
                     return set()
                 if name == PODS_OF_NODE:
                     return {("node", namespace)}
-                return set(EVERYTHING) if name in DEVICE_SOURCES else {ELECTIONS, OPERATORS}
+                is_of_devices = name in DEVICE_SOURCES or name in watched_kinds(self._profiles)
+                return set(EVERYTHING) if is_of_devices else {ELECTIONS, OPERATORS}
             case Gap(since, "asleep"):
                 for status in self.sources.lost("asleep"):
                     self.sources.update(since, status)
@@ -172,7 +189,7 @@ class State:
 
     def forget(self, node: str) -> None:
         self.seen.forget(node)
-        for kind in (KubeletReport, ProbeReport, NodeClock, ExporterReport):
+        for kind in (KubeletReport, ProbeReport, NodeClock, ExporterReport, SilentKubelet):
             self._objects[kind].pop(node, None)
 
     def _replace(self, at: float, kind: type[Object], key: str, new: Any) -> set[Scope] | None:
@@ -197,7 +214,7 @@ class State:
                 about_kind, _, name = about.partition(" ")
                 if about_kind == "Node":
                     return {("node", name), WAITING}
-                return {EVERY_NODE, OPERATORS} if about_kind == "DaemonSet" else {ELECTIONS}
+                return {EVERY_NODE, OPERATORS, WORKLOADS} if about_kind == "DaemonSet" else {ELECTIONS}
             case DaemonSet():
                 return self._daemonset_changed(at, key, old, new)
             case Revisions():
@@ -205,14 +222,23 @@ class State:
             case Deployment():
                 if new is None:
                     self.seen.last_logs.pop(key, None)
-                return {ELECTIONS, OPERATORS}
+                return {
+                    ELECTIONS,
+                    OPERATORS,
+                    *([EVERY_NODE, WORKLOADS] if self.operators.replace(key, old, new) else ()),
+                }
+            case ObjectStatus(role=role):
+                nodes: set[Scope] = {("node", node) for node in self.statuses.replace(key, old, new)}
+                return {OPERATORS, WORKLOADS, *([EVERY_NODE] if role == "operator" else nodes)}
+            case EventList():
+                return {WORKLOADS}
             case ResourceSlice():
                 return self._slice_changed(at, key, old, new)
             case ResourceClaim():
                 return {WORKLOADS, WAITING, *(("node", home) for home in self.claims_at.replace(key, old, new))}
             case DeviceClass() | DeviceTaintRule():
                 return {EVERY_NODE, WORKLOADS}
-            case SriovNodeState() | KubeletReport() | ProbeReport() | NodeClock() | ExporterReport():
+            case SriovNodeState() | KubeletReport() | ProbeReport() | NodeClock() | ExporterReport() | SilentKubelet():
                 return {("node", key)}
             case LogExcerpt():
                 pod = self.get(Pod, key)
@@ -249,7 +275,9 @@ class State:
             if not self.can_wait(node):
                 scopes.add(("node", node))
         if self.operator_pods.replace(key, old, new):
-            scopes.add(EVERY_NODE)
+            scopes |= {EVERY_NODE, WORKLOADS}
+        if self.troubled.replace(key, old, new) and self.waiting_for.groups():
+            scopes.add(WORKLOADS)  # a failing component may be why pods wait
         if _agent_of(old) != _agent_of(new):
             scopes.add(WAITING)  # findings compare their nodes' pods with those that work
         if (old and not old.node) or (new and not new.node):
@@ -271,12 +299,15 @@ class State:
 
     def _pod_left(self, at: float, pod: Pod) -> None:
         log = self.all(LogExcerpt).pop(pod.key, None)
+        self.all(EventList).pop(f"Pod {pod.key}", None)
         if log and pod.owner_kind == "Deployment":
             self.seen.last_logs[f"{pod.namespace}/{pod.workload}"] = log
         if not self.get(Node, pod.node):
             return
         if pod.uses_devices:
             self.seen.freed[pod.node] = at
+            if pod.has_started:
+                self.seen.served[pod.node] = max(pod.placed, self.seen.served.get(pod.node, 0))
         if pod.host or (pod.agent and self.links_of(pod)):
             self.seen.departures[pod.node] = at
 
@@ -312,6 +343,8 @@ class State:
             self.seen.rollouts[key] = rollout
         if used:
             scopes.add(WAITING)
+        if self.waiting_for.groups():
+            scopes.add(WORKLOADS)
         return scopes | ({EVERY_NODE, WORKLOADS} if used and _template(old) != _template(new) else set())
 
     def can_wait(self, name: str) -> bool:
@@ -386,6 +419,11 @@ def _home_of_agent(pod: Pod) -> tuple[str, ...]:
     return (pod.node,) if pod.node and (pod.agent or unready) else ()
 
 
+def _is_troubled(pod: Pod) -> bool:
+    is_job = pod.job is not None and not pod.agent
+    return not is_job and pod.phase != "Succeeded" and (not pod.ready or any(each.last_exit for each in pod.containers))
+
+
 def _intake(node: Node) -> object:
     return node.allocatable, node.cordoned, node.taints, node.labels, node.ready
 
@@ -409,4 +447,5 @@ def _template(daemonset: DaemonSet | None) -> object:
     if daemonset is None:
         return None
     rolling, works = daemonset.updated < daemonset.desired, daemonset.ready > 0
-    return daemonset.uid, daemonset.deleted, daemonset.placement, daemonset.host, daemonset.selector, rolling, works
+    template = daemonset.placement, daemonset.host, daemonset.selector
+    return daemonset.uid, daemonset.deleted, daemonset.owner, template, rolling, works

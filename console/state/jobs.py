@@ -31,7 +31,7 @@ def need_of(pod: Pod) -> Need:
 
 def schedulers_words(message: str) -> str:
     """Returns the scheduler's message without its remarks about preemption."""
-    return re.split(r"\. |,? ?preemption:", message)[0].removesuffix(".")
+    return re.split(r"(?:no new claims to deallocate)?,? ?preemption:", message)[0].strip().removesuffix(".")
 
 
 @lru_cache(maxsize=1024)
@@ -39,7 +39,7 @@ def _objections(message: str) -> frozenset[str]:
     words = schedulers_words(message)
     head, found, reasons = words.partition(" are available: ")
     # Other schedulers put the reason after the first sentence.
-    parts = re.split(r", (?=\d+ )", reasons) if found else [message] if head else []
+    parts = re.split(r", (?=\d+ )|\. ", reasons) if found else [message] if head else []
     return frozenset(re.sub(r"^\d+ |\b\d+/\d+ ", "", part) for part in parts)
 
 

@@ -44,6 +44,9 @@ class Memory(Struct):
     rollouts: dict[str, RecentChange] = {}
     """By DaemonSet, the last change of its images that the console saw."""
 
+    served: dict[str, float] = {}
+    """By node, when the latest of the pods that got their devices there, and have left since, was scheduled."""
+
     def note_marks(self, at: float, old: Node, new: Node) -> None:
         if (old.labels, old.annotations, old.taints) == (new.labels, new.annotations, new.taints):
             return
@@ -61,7 +64,7 @@ class Memory(Struct):
             self.upgrades[node] = dict(kept[-KEPT_UPGRADES:]) | new
 
     def forget(self, node: str) -> None:
-        times = (self.failed_restarts, self.departures, self.reconfigured, self.rescans, self.freed)
+        times = (self.failed_restarts, self.departures, self.reconfigured, self.rescans, self.freed, self.served)
         for by_node in (*times, self.histories, self.marked, self.upgrades):
             by_node.pop(node, None)
 

@@ -1,9 +1,11 @@
 """This module says in sentences what the console cannot see, which a reader must know to trust a diagnosis."""
 
+from console.diagnosis.operators.suspects import plugin_owners
 from console.model import codes
 from console.model.hardware import ExporterReport
 from console.model.nodes import Node
 from console.model.workloads import Pod
+from console.profiles import watched_kinds
 from console.session import Session
 from console.sources.kinds import KINDS
 from console.state.sources import Source
@@ -19,11 +21,12 @@ def stale_sources(session: Session) -> list[Source]:
 
 
 def failed_sources(session: Session) -> list[Source]:
-    """Returns the sources of the read RBAC role that are loading, stale, forbidden or unavailable, essential first."""
-    failed = (each for each in session.state.sources.summary() if each.state in _FAILED)
-    return sorted(
-        (each for each in failed if each.name in _IN_THE_READ_ROLE), key=lambda each: each.name not in ESSENTIAL
-    )
+    """Returns the sources of the read role, and of the plugins' owners, that cannot be read, essential first."""
+    failed = [each for each in session.state.sources.summary() if each.state in _FAILED]
+    owned = {group for group, _ in plugin_owners(session.state, session.profiles)}
+    in_role = _IN_THE_READ_ROLE | watched_kinds(session.profiles).keys()
+    in_role |= {each.name for each in failed if "/" not in each.name and each.name.partition(".")[2] in owned}
+    return sorted((each for each in failed if each.name in in_role), key=lambda each: each.name not in ESSENTIAL)
 
 
 def loading(session: Session) -> list[str]:

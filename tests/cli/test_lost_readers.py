@@ -169,7 +169,7 @@ def test_the_feed_says_that_it_is_blind_without_permission(shared_api, path):
 
 async def test_a_reader_that_falls_far_behind_is_told_how_many_lines_it_missed(monkeypatch):
     world = World()
-    monkeypatch.setattr(feed, "MOST_BACKLOG", 10)
+    monkeypatch.setattr(feed, "MOST_BACKLOG", 600)  # above a notice, and below a finding
     with full_pipe() as (reader, pipe), os.fdopen(pipe.fileno(), "w", closefd=False) as text:
         monkeypatch.setattr("sys.stdout", text)
         os.set_blocking(reader.fileno(), False)

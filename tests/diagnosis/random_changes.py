@@ -3,11 +3,13 @@
 import json
 
 from console.model.hardware import ExporterReport, Reading
-from console.model.nodes import NodeClock
+from console.model.nodes import Event, NodeClock, SilentKubelet
 from console.model.observations import SourceStatus
 from console.model.workloads import Pod, Revision, Revisions
 from console.sources.demo import objects
+from console.sources.logs import event_list
 from console.text.phrases import timestamp
+from tests.gpu_operator import cluster_policy
 from tests.world import DEVICE_PLUGINS, GPU, KVM, LONG_AGO, REGISTRY, VF
 
 NODES = ["node-1", "node-1", "node-1", "node-2", "node-3", "node-4"]
@@ -87,6 +89,7 @@ def _of_elections(pick, recently):
             for kind in ("Endpoints", "ConfigMap")
         ),
         objects.deployment("kube-system/gpu-operator", recently, pick([0, 1]), pick([0, 1])),
+        cluster_policy(pick(["", "Failed to reconcile: no such version"]), recently),
     ]
 
 
@@ -120,6 +123,15 @@ def _revisions(world, recently):
         world.session.observe(Revisions(0, history, namespace="kube-system", name=plugin))
 
 
+def _autoscaler_declines(world, pick):
+    event = Event(
+        reason="NotTriggerScaleUp", message=pick(["no group fits", "max size reached"]), at=world.now, name="e"
+    )
+    for key in world.session.state.all(Pod):
+        if "waiting" in key:
+            world.session.observe(event_list(f"Pod {key}", world.now, [event]))
+
+
 def change_anything(world, dice):
     pick, now = dice.choice, world.now
     node, recently = pick(NODES), now - pick([0, 0, 10, 10, 100, 100, 10_000, 10_000, -600])
@@ -144,6 +156,8 @@ def change_anything(world, dice):
             lambda: world.session.observe(
                 ExporterReport(now, (Reading("0", alarms=pick([(), ("DBE_VOL",)])),), name=node)
             ),
+            lambda: world.session.observe(SilentKubelet(now, recently, name=node)),
+            lambda: _autoscaler_declines(world, pick),
             lambda: world.session.observe(NodeClock(pick([200, 20_000]), now, name=node)),
             lambda: world.configure("kube-system/config", {"pools": json.dumps({"resourceName": pick([VF, "other"])})}),
             lambda: world.session.observe(SourceStatus(pick(["pods", "events"]), pick(["live", "live", "forbidden"]))),

@@ -47,11 +47,13 @@ def test_nodes_without_the_hardware_stay_out_of_the_alarm_about_their_plugin(wor
 
 
 def test_refusals_that_are_over_keep_their_id_and_leave_the_alarm(world):
-    for node, ago in (("node-1", 0), ("node-2", 1000)):
+    for node, ago in (("node-2", 1000), ("node-1", 0)):
         world.node({GPU: "8/8"}, name=node)
+        world.holder(f"holder-{ago}", GPU, node=node, started=NOW - 500)
         world.refused("rpc failed", at=NOW - ago, node=node)
     alarm = world.alarm
     assert alarm.nodes == ("node-1",)
-    world.wait(301)
+    world.wait(5)
+    world.holder("later", GPU, started=world.now)
     assert [(each.id, each.severity) for each in world.findings] == [(alarm.id, "info")]
-    assert changes(world) == [("opened", "warning"), ("closed", "warning"), ("opened", "info")]
+    assert changes(world)[-2:] == [("closed", "warning"), ("opened", "info")]

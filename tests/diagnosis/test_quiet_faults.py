@@ -47,7 +47,8 @@ def test_a_plugin_is_excluded_from_the_nodes_that_it_is_aimed_at(world, instance
     spec = {**objects.plugin_spec(), "affinity": {"nodeAffinity": required}}
     world.put(objects.daemonset("kube-system/aws-efa-k8s-device-plugin", LONG_AGO, spec, 0))
     (finding,) = world.findings
-    assert (finding.severity, finding.resources, f"{COMPUTE}!=auto" in finding.detail) == (severity, (EFA,), is_named)
+    assert (finding.severity, finding.resources, bool(finding.nodes)) == (severity, (EFA,), is_named)
+    assert f"{COMPUTE}!=auto" in finding.detail
     assert "there is room" not in finding.summary
 
 

@@ -18,7 +18,7 @@ from tests.world import GPU, NOW, World
     ("scenario", "keys", "cause", "next_step"),
     [
         ("kubelet-restart", [], "has not registered again", "R restarts the plugin"),
-        ("unhealthy", [], "reports 2 of 8 devices as unhealthy", "c cordons"),
+        ("unhealthy", [], "reports 2 of 8 devices as unhealthy", "R restarts"),
         ("scan-once", [], "there should be 8", "S rescans"),
         ("leader", ["3"], "client-side throttling", "a client of its own"),
         ("teardown", ["2", "enter"], "Service old-virt/virt-api has no ready endpoint", "Try the numbered steps"),

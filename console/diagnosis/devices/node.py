@@ -3,7 +3,7 @@
 from console.diagnosis.conclusions import Conclusions, Question
 from console.diagnosis.devices.facts.node_facts import NodeFacts
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
-from console.diagnosis.devices.rules.admission import admission_failures
+from console.diagnosis.devices.rules.admission import admission_failures, is_effect_of
 from console.diagnosis.devices.rules.dra import dra_drivers
 from console.diagnosis.devices.rules.order import judge
 from console.diagnosis.devices.rules.unusable import NO_BLAMES, Blames, unless_pods_fail
@@ -35,7 +35,7 @@ def diagnose_node(state: State, profiles: Profiles, name: str, now: Now, blames:
         devices.append(device := row(facts, verdict := judge(facts)))
         if verdict.code or verdict.reads:
             questions += _questions(facts, verdict, device)
-        if facts.users and (refusal := admission_failures(facts)):
+        if facts.users and (refusal := admission_failures(facts)) and not is_effect_of(refusal, device):
             refusals[resource] = refusal
     for driver in dra_drivers(node_facts):
         devices.append(device := driver.row(verdict := driver.judge()))

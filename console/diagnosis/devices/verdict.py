@@ -6,8 +6,10 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from console.diagnosis.devices.facts.expectations import configured
+from console.diagnosis.devices.facts.operators import through_the_operator
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.devices.hardware.physical import exporter_of
+from console.diagnosis.health.pod_symptom import symptom_of
 from console.diagnosis.health.quotes import log_of, quoted
 from console.diagnosis.health.symptom import Symptom
 from console.model import codes
@@ -30,6 +32,7 @@ from console.state.history import fall, since_last_calm, since_last_foothold
 from console.text.phrases import clock
 
 NO_FINDING = Code("")
+_OF_A_POD = (codes.PLUGIN_DOWN, codes.DRIVER_STACK_DOWN)
 NO_HARDWARE = "No label, pod or similar node suggests that this node has such devices."
 
 
@@ -84,7 +87,7 @@ class Verdict(Struct, frozen=True):
     def blaming(self, symptom: Symptom, account: Account) -> "Verdict":
         """The same verdict with the symptom's evidence. The symptom's pod is then the pod whose log is read."""
         evidence = [*symptom.evidence, *self.evidence]
-        return replace(self.telling(account), evidence=evidence, reads=(symptom.pod,), container=symptom.container_name)
+        return replace(self.telling(account), evidence=evidence, reads=symptom.pods, container=symptom.container_name)
 
 
 def row(facts: ResourceFacts, verdict: Verdict) -> Device:
@@ -158,7 +161,7 @@ def finding(facts: ResourceFacts, verdict: Verdict) -> Finding | None:
         severity=verdict.status,
         title=verdict.title,
         account=verdict.account,
-        advice=verdict.advice,
+        advice=f"{verdict.advice} {_where_to_change(facts, verdict, pods)}".strip(),
         action=verdict.action,
         since=lost[1] if lost else verdict.since,
         nodes=(facts.node.name,),
@@ -174,6 +177,14 @@ def finding(facts: ResourceFacts, verdict: Verdict) -> Finding | None:
         starved=tuple(pod.key for pod in facts.users if pod.refused) if verdict.status != "info" else (),
         evidence=_evidence(facts, verdict),
     )
+
+
+def _where_to_change(facts: ResourceFacts, verdict: Verdict, pods: Sequence[Pod]) -> str:
+    """Points to the operator's custom resource, if the step for a pod that does not run is to change that pod."""
+    symptom = symptom_of(facts.state, facts.family, pods[0]) if pods and verdict.code in _OF_A_POD else None
+    if symptom is None or not verdict.alarming or (symptom.sign and symptom.sign.proves_hardware):
+        return ""
+    return through_the_operator(facts.state, f"{pods[0].namespace}/{pods[0].workload}")
 
 
 def _evidence(facts: ResourceFacts, verdict: Verdict) -> tuple[Evidence, ...]:

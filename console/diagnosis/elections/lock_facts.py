@@ -11,6 +11,7 @@ from console.model.inspections import LogExcerpt
 from console.model.locks import Lease, LockObject
 from console.model.nodes import Node
 from console.model.workloads import Container, Pod
+from console.profiles import Profiles
 from console.state.cluster import State
 
 WINDOW = 600
@@ -29,9 +30,12 @@ HANDOVER, SLOW_HANDOVER = 30, 120
 
 
 class LockFacts:
-    def __init__(self, state: State, lock_object: LockObject, namespaces: list[str], now: Now) -> None:
+    def __init__(
+        self, state: State, profiles: Profiles, lock_object: LockObject, namespaces: list[str], now: Now
+    ) -> None:
         assert lock_object.lock
         self.state, self.lock_object, self.lock, self.now = state, lock_object, lock_object.lock, now
+        self.profiles = profiles
         self.history = state.seen.locks[lock_object.title]
         self.candidates = candidates_for(state, lock_object, self.last_holder, namespaces)
 

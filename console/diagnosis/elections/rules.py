@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from console.diagnosis.conclusions import Conclusions, Question
 from console.diagnosis.elections.lock_facts import CALM, LockFacts
 from console.diagnosis.elections.missing_lock import missing_locks
+from console.diagnosis.health.pod_symptom import symptom_of
 from console.diagnosis.now import Now
 from console.model import codes
 from console.model.findings import Account, Election, ElectionState, Evidence, Finding
@@ -33,7 +34,7 @@ _FOR_LIFE: dict[ElectionState, str] = {
 
 
 def diagnose_elections(state: State, profiles: Profiles, now: Now) -> Conclusions:
-    locks = _locks(state, now)
+    locks = _locks(state, profiles, now)
     active = {facts.candidates.workload for facts in locks if facts.is_renewed or facts.is_flapping} - {""}
     states = {facts: facts.judge(active) for facts in locks}
     if state.sources.any_in("syncing", ("pods", "deployments")):
@@ -51,11 +52,11 @@ def diagnose_elections(state: State, profiles: Profiles, now: Now) -> Conclusion
     )
 
 
-def _locks(state: State, now: Now) -> list[LockFacts]:
+def _locks(state: State, profiles: Profiles, now: Now) -> list[LockFacts]:
     namespaces = {namespace for namespace, _ in state.pods_of.groups()}
     namespaces.update(each.namespace for each in state.all(Deployment).values())
     in_order = sorted(namespaces)
-    return [LockFacts(state, state.locks[title], in_order, now) for title in sorted(state.locks)]
+    return [LockFacts(state, profiles, state.locks[title], in_order, now) for title in sorted(state.locks)]
 
 
 def _log_questions(locks: list[LockFacts], findings: dict[LockFacts, Finding], active: set[str]) -> Iterator[Question]:
@@ -164,7 +165,11 @@ def _finding(facts: LockFacts, state: ElectionState) -> Finding:
         evidence = (*finding.evidence, *(Evidence("log", facts.cause_read_at, line) for line in cause.lines))
         account = finding.account.with_note(f"The cause: {cause.text}.")
         return replace(finding, account=account, advice=cause.advice, evidence=evidence)
-    return finding
+    pod = facts.witness
+    if pod is None or pod.ready or pod.finished or not (symptom := symptom_of(facts.state, facts.profiles, pod)).quote:
+        return finding
+    account = finding.account.because(symptom.account(pod.name))
+    return replace(finding, account=account, advice=symptom.advice(), evidence=(*finding.evidence, *symptom.evidence))
 
 
 def _about(facts: LockFacts, code: str, title: str) -> Finding:

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from console.diagnosis.health.pods import Standing, health_of
+from console.model.nodes import ResourceClaim
 from console.model.workloads import JobKey, Pod
 from console.state.cluster import State
 
@@ -15,6 +16,8 @@ class Tally:
     pods: Counter[Standing] = field(default_factory=Counter)
     devices: Counter[str] = field(default_factory=Counter)
     """The devices that the job's unfinished pods hold or want, by resource."""
+    claims: set[str] = field(default_factory=set)
+    unnamed_claims: int = 0
     nodes: Counter[str] = field(default_factory=Counter)
     unfinished: int = 0
     samples: list[Pod] = field(default_factory=list)
@@ -23,6 +26,14 @@ class Tally:
 
 def tally_of(state: State, job: JobKey) -> Tally:
     return state.jobs.pods.summary(job, _tally)
+
+
+def devices_of(state: State, job: JobKey) -> int:
+    """Counts the devices that a job holds or wants. A claim that cannot be read counts as one device."""
+    tally = tally_of(state, job)
+    claims = (state.get(ResourceClaim, key) for key in tally.claims)
+    claimed = sum(len(claim.devices) or sum(claim.wanted.values()) if claim else 1 for claim in claims)
+    return state.count_devices(tally.devices) + claimed + tally.unnamed_claims
 
 
 def unwell_pods(state: State) -> list[Pod]:
@@ -38,7 +49,9 @@ def _tally(pods: list[Pod]) -> Tally:
             tally.samples.append(pod)
         if not pod.finished:
             tally.unfinished += 1
-            tally.devices.update(pod.requests or {"claims": 1})
+            tally.devices.update(pod.requests or {})
+            tally.claims.update(f"{pod.namespace}/{name}" for name in pod.claims if not pod.requests)
+            tally.unnamed_claims += not (pod.requests or pod.claims)
             if pod.node:
                 tally.nodes[pod.node] += 1
     return tally

@@ -33,6 +33,9 @@ _TROUBLE = re.compile(
     r"not (?:found|loaded|supported|present)|invalid|unsupported|mismatch|missing|incompatible)\b",
     re.IGNORECASE,
 )
+_USAGE = re.compile(r"(?i)usage(?: of \S+)?:|NAME:$")
+_MORE_USAGE = re.compile(r"\s|$|[A-Za-z ]{1,30}:$")
+_EPOCH = re.compile(r'"ts": ?(\d{10}(?:\.\d+)?)[,}]')
 # What a build tool or a script adds after the real error.
 _AFTERMATH = re.compile(
     r"^make(?:\[\d+\])?: |installation has failed|please see the file|exit (?:status|code) \d+\W*$",
@@ -64,6 +67,16 @@ def explanation(lines: Sequence[str]) -> str:
         return not _AFTERMATH.search(message), fatal, troubled or fatal, is_error(line), not _CALM_LEVEL.search(line)
 
     return max(filter(may_explain, reversed(lines)), key=gravity, default="")
+
+
+def without_usage(lines: Sequence[str]) -> list[str]:
+    """Removes the usage text that a program prints below its error. The text is full of words such as "error"."""
+    kept, in_usage = [], False
+    for line in lines:
+        in_usage = bool(_USAGE.match(line) or (in_usage and _MORE_USAGE.match(line)))
+        if not in_usage:
+            kept.append(line)
+    return kept
 
 
 def last_words(lines: Sequence[str]) -> str:
@@ -112,8 +125,15 @@ def time_of(line: str, read_at: float) -> float:
             year = datetime.fromtimestamp(read_at, UTC).year
             times = (datetime.strptime(f"{each}{klog[1]}Z", "%Y%m%d %H:%M:%S%z") for each in (year, year - 1))
             return next((time.timestamp() for time in times if time.timestamp() < read_at + 86400), 0)
+        if found := _EPOCH.search(line):
+            return float(found[1])
         if found := _TIME.search(line):
             return datetime.fromisoformat("{}-{}-{}T{}{}".format(*found.groups("Z"))).timestamp()
     except ValueError:
         pass
     return 0
+
+
+def mentions(line: str, name: str) -> bool:
+    """Whether the line has the name as a whole, and not as a part of a longer name."""
+    return re.search(rf"(?<![\w.-]){re.escape(name)}(?![\w-]|\.\w)", line) is not None

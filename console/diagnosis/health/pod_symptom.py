@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 from console.diagnosis.health.containers import PULLING, failing_container, has_crashed, keeps_crashing
-from console.diagnosis.health.log_lines import explanation, last_words, shortened
+from console.diagnosis.health.log_lines import explanation, last_words, shortened, without_usage
+from console.diagnosis.health.origins import BY_THE_PROGRAM, step_for
 from console.diagnosis.health.pods import health_of
 from console.diagnosis.health.quotes import Quote, current_run, log_of, quoted, sign_of, signed_lines
-from console.diagnosis.health.symptom import Symptom, SymptomKind
-from console.model.findings import Evidence
+from console.diagnosis.health.symptom import Symptom
+from console.model.findings import Account, Evidence
 from console.model.inspections import LogExcerpt, PodWarning
 from console.model.workloads import Container, Exit, Pod
 from console.profiles import Profiles
@@ -16,13 +19,76 @@ from console.state.cluster import State
 
 LONGEST_BACKOFF = 330
 """A container that keeps crashing is not tried again for up to five minutes."""
+CRASH_LOOP = 3
+"""A container that has restarted this many times is not merely starting."""
 _NOT_CREATED = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError", "PostStartHookError")
 _NOT_STARTED = ("StartError", "ContainerCannotRun")
 _MERE_REPEAT = re.compile(r"Error: \w+$|Unable to (attach or )?mount")
 """Matches an Event's message that only repeats that something else has failed."""
 
 
-def symptom_of(state: State, family: Profiles, pod: Pod, container: Container | None = None) -> Symptom:
+SymptomKind = Literal["pull", "start", "crash", "init", "unready", "ended", "end"]
+_WORDS: dict[SymptomKind, tuple[str, str]] = {
+    "pull": ("cannot pull its image", "image pull fails"),
+    "start": ("cannot start", "cannot start"),
+    "crash": ("keeps crashing", "crash-loops"),
+    "init": ("is stuck in an init container", "stuck in Init"),
+    "unready": ("does not become Ready", "not Ready"),
+    "ended": ("has failed", "pod Failed"),
+    "end": ("is stuck Terminating", "stuck Terminating"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class PodSymptom(Symptom):
+    pod: Pod
+    container: Container | None
+    kind: SymptomKind
+    status: Evidence
+    lasting: bool
+    """Whether the fault is in the pod's own definition, so that no wait will mend it."""
+    log: LogExcerpt | None
+
+    @property
+    def pods(self) -> tuple[Pod, ...]:
+        return (self.pod,)
+
+    @property
+    def container_name(self) -> str:
+        return self.container.name if self.container else ""
+
+    @property
+    def is_crash_loop(self) -> bool:
+        return self.kind == "crash" and self.container is not None and self.container.restarts >= CRASH_LOOP
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        return [self.status, *super().evidence]
+
+    def account(self, who: str) -> Account:
+        pod, container = self.pod, self.container
+        # Before its sandbox is made, or its volumes are mounted, no container is more to blame than another.
+        is_to_blame = (
+            container and self.kind != "end" and (self.kind != "start" or container.last_exit or container.message)
+        )
+        place = ", ".join([pod.name] * (who != pod.name) + [f"container {self.container_name}"] * bool(is_to_blame))
+        ended = container.last_exit if container and self.kind == "crash" and not self.sign else None
+        notes = (f"The container last exited with code {ended.code} ({ended.reason}).",) if ended else ()
+        if self.quote:
+            return Account(cause=self.quote.cause(f"Pod {pod.key}", f"{who} {self.state}", place), impact=notes)
+        return Account(f"{who} {self.state}{f' ({place})' if place else ''}.", impact=notes)
+
+    def advice(self, of_the_part: str = "") -> str:
+        if known := super().advice() or of_the_part:
+            return known
+        if self.quote:
+            return BY_THE_PROGRAM
+        if self.log and not self.log.error:
+            return "The pod's log shows no error. Compare the pod with one that works, and read the node's journal."
+        return "Read the pod's log and its previous log. A restart does not help until the cause is fixed."
+
+
+def symptom_of(state: State, family: Profiles, pod: Pod, container: Container | None = None) -> PodSymptom:
     """Reads the symptom of a pod that is not well. Without `container`, the container that is worst off is read."""
     container = container or failing_container(pod)
     kind, log = _kind(pod, container), log_of(state, pod)
@@ -30,9 +96,33 @@ def symptom_of(state: State, family: Profiles, pod: Pod, container: Container | 
     quotes = tuple({quote.text: quote for quote in found}.values())[:3]
     has_lasting_sign = bool(quotes and quotes[0].sign and quotes[0].sign.lasting)
     lasting = has_lasting_sign or (container is not None and _is_lasting(container, kind))
-    return Symptom(
-        pod, container, kind, quotes, _status(pod, container, kind), _since(pod, container, kind), lasting, log
+    return PodSymptom(
+        object=f"Pod {pod.key}",
+        state=_WORDS[kind][0],
+        brief=_WORDS[kind][1],
+        quotes=quotes,
+        since=_since(pod, container, kind),
+        step=_step(container, kind, quotes),
+        pod=pod,
+        container=container,
+        kind=kind,
+        status=_status(pod, container, kind),
+        lasting=lasting,
+        log=log,
     )
+
+
+def _step(container: Container | None, kind: SymptomKind, quotes: Sequence[Quote]) -> str:
+    """Returns the step for a fault outside the pod's program, or "" for a fault of the program itself."""
+    if kind == "end":
+        return "Look at the kubelet and the container runtime on the node."
+    if kind == "pull":
+        return "Check that the image exists for this node, then the pull secret and the node's route to the registry."
+    if kind == "crash" and container and container.last_exit and container.last_exit.reason == "OOMKilled":
+        return f"Raise the memory limit of the container {container.name}."
+    if kind not in ("start", "ended"):
+        return ""
+    return step_for(quotes[0].text) if quotes else "Read the pod's Events. It has not started, so it has no log."
 
 
 def _kind(pod: Pod, container: Container | None) -> SymptomKind:
@@ -130,7 +220,7 @@ def _of_output(container: Container, kind: SymptomKind, log: LogExcerpt | None, 
         ordered = (earlier, own.current) if container.running_since else (own.current, earlier)
         runs += [("log", log.at, lines) for lines in ordered if lines]
     if kind == "crash" and container.last_exit:
-        runs.append(("pods", container.last_exit.at, container.last_exit.message.splitlines()))
+        runs.append(("pods", container.last_exit.at, without_usage(container.last_exit.message.splitlines())))
     for source, at, lines in runs:
         known = signed_lines(current_run(lines, family), family) or signed_lines(lines, family)
         quotes = [quoted(source, at, line, sign) for sign, line in known[:1]]

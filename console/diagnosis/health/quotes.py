@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from console.diagnosis.health.log_lines import message_of, shortened
+from console.diagnosis.health.log_lines import message_of, shortened, time_of
 from console.model.findings import Cause, Evidence
 from console.model.inspections import LogExcerpt
 from console.model.workloads import Pod
@@ -32,7 +32,8 @@ class Quote(NamedTuple):
 
 
 def quoted(source: str, at: float, line: str, sign: LogSign | None = None) -> Quote:
-    return Quote(source, at, shortened(message_of(line)), sign)
+    """Quotes a line without its header. A log's line is dated by its own time, and not by `at`, when it was read."""
+    return Quote(source, time_of(line, at) if source == "log" else at, shortened(message_of(line)), sign)
 
 
 def log_of(state: State, pod: Pod) -> LogExcerpt | None:
@@ -52,7 +53,7 @@ def signed_lines(
     for sign in (sign for profile in family for sign in profile.log):
         matching = (line for line in reversed(lines) if re.search(sign.pattern, line) and counts(sign, line))
         found += [(sign, line) for line in islice(matching, 1)]
-    return sorted(found, key=lambda pair: (not pair[0].blocks_restart, pair[0].vague))
+    return sorted(found, key=lambda pair: (not pair[0].blocks_restart, pair[0].vague, not pair[0].advice))
 
 
 def current_run(lines: Sequence[str], family: Profiles) -> Sequence[str]:

@@ -1,8 +1,10 @@
 """Diagnosing what stands behind the plugins: operators, webhooks, aggregated APIs and deletions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from console.diagnosis.conclusions import Conclusions, Question
+from console.diagnosis.components import Components
+from console.diagnosis.conclusions import Conclusions, Question, Shortfalls
 from console.diagnosis.devices.facts.configuration import config_questions
 from console.diagnosis.now import Now
 from console.diagnosis.operators.backends import (
@@ -14,9 +16,10 @@ from console.diagnosis.operators.backends import (
     first_error,
 )
 from console.diagnosis.operators.chain import Chain
-from console.diagnosis.operators.components import Found, aggregated_apis, components
 from console.diagnosis.operators.deadlock import Deadlocks, title
 from console.diagnosis.operators.manual_steps import close_gates, open_gates, open_then_revive, revive, unregister
+from console.diagnosis.operators.rows import Found, aggregated_apis, components
+from console.diagnosis.operators.unexplained import unexplained
 from console.diagnosis.operators.webhooks import Gate, gates, is_sure_to_be_called, pod_blockers
 from console.model import codes
 from console.model.findings import Account, Evidence, Finding, Link
@@ -29,7 +32,10 @@ from console.text.phrases import count, listing
 BLIP = 30
 
 
-def diagnose_operators(state: State, profiles: Profiles, now: Now) -> Conclusions:
+def diagnose_operators(
+    state: State, profiles: Profiles, known: Iterable[Finding], rows: Shortfalls, now: Now
+) -> Conclusions:
+    """`known` are the findings of all the other scopes, and `rows` the device rows that are not in order."""
     every_gate = gates(state, now)
     shut, weakened = [gate for gate in every_gate if gate.shut], [gate for gate in every_gate if gate.weakened]
     dead_apis = [api for api in aggregated_apis(state) if api.available is False]
@@ -44,11 +50,23 @@ def diagnose_operators(state: State, profiles: Profiles, now: Now) -> Conclusion
         if service not in found.by_service and (finding := _backend_down(state, down, shut, dead_apis, now)):
             found.by_service[service] = finding
 
-    findings = filter(None, (*found.by_thing.values(), *found.by_service.values(), found.weakening))
+    findings = list(
+        {
+            each.id: each for each in (*found.by_thing.values(), *found.by_service.values(), found.weakening) if each
+        }.values()
+    )
+    near = Components(state, profiles, now)
+    is_loading = state.sources.any_in("syncing", ("nodes", "pods", "daemonsets", "events"))
+    failing = [] if is_loading else list(unexplained(state, near, chain(known, findings), rows))
+    own = [each.finding(state, harms=False) for each in failing]
     return Conclusions(
-        findings=tuple({each.id: each for each in findings}.values()),
-        questions=(*_log_questions(state, dead), *config_questions(state, profiles)),
-        components=tuple(components(state, profiles, now, every_gate, found)),
+        findings=(*findings, *own),
+        questions=(
+            *_log_questions(state, dead),
+            *config_questions(state, profiles),
+            *(question for each in failing for question in each.questions(state)),
+        ),
+        components=tuple(components(state, profiles, now, every_gate, found._replace(failing=own), near)),
         undecided=not dead.keys() <= found.by_service.keys(),
     )
 
@@ -57,10 +75,10 @@ def _involved(every_gate: list[Gate]) -> list[Gate]:
     return [gate for gate in every_gate if gate.shut or gate.weakened or gate.is_suspect]
 
 
-def _note_deadlock(found: Found, chain: Chain) -> None:
-    finding = chain.finding()
-    found.by_thing.update(dict.fromkeys(map(title, chain.things), finding))
-    found.by_service.update(dict.fromkeys((each.service for each in chain.backends), finding))
+def _note_deadlock(found: Found, stuck: Chain) -> None:
+    finding = stuck.finding()
+    found.by_thing.update(dict.fromkeys(map(title, stuck.things), finding))
+    found.by_service.update(dict.fromkeys((each.service for each in stuck.backends), finding))
 
 
 def _backend_down(

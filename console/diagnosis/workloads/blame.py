@@ -10,13 +10,13 @@ from console.state.cluster import State
 from console.text.phrases import count, listing
 
 FEW_NODES = 3
-_FIX_IT = "Fix the quoted error."
 
 
 class Blame(NamedTuple):
     severity: Severity
     text: str
     advice: str
+    """The next step, or "" if that follows from who raised the error."""
     nodes: list[str]
     cordon: bool = False
 
@@ -31,13 +31,13 @@ class Spread:
 
     def as_the_error_says(self, at_fault: str) -> Blame:
         if at_fault == "job":
-            return Blame("warning", "The job's definition is at fault, not the node.", _FIX_IT, [])
+            return Blame("warning", "The job's definition is at fault, not the node.", "", [])
         if at_fault == "cluster":
-            return Blame("warning", "The fault is not one node's, so a cordon cannot help.", _FIX_IT, [])
+            return Blame("warning", "The fault is not one node's, so a cordon cannot help.", "", [])
         if self._widespread:
             return self._not_one_nodes(self._nodes)
         text = f"The node is at fault: the error is about {listing(self._nodes)}, and not about the job."
-        return Blame("critical", text, _FIX_IT, self._nodes, cordon=True)
+        return Blame("critical", text, "", self._nodes, cordon=True)
 
     def of_the_pods_own_error(self) -> Blame:
         """Blames the job for an error about the pod itself, unless several jobs have the error on a few nodes only."""
@@ -53,11 +53,11 @@ class Spread:
             return self._not_one_nodes(shared) if self._widespread else self._the_nodes(shared)
         if len(nodes) <= FEW_NODES and all(tally_of(self._state, job).pods["running"] for job in jobs):
             text = "The node is most likely at fault, because the job's other pods run."
-            return Blame("warning", text, _FIX_IT, nodes)
+            return Blame("warning", text, "", nodes)
         if len(nodes) > len(jobs):
             return self._the_jobs()
         text = "Too few pods have failed to show whether the node or the job is at fault."
-        return Blame("warning", text, _FIX_IT, nodes)
+        return Blame("warning", text, "", nodes)
 
     def _with_several_jobs(self, *, same_words: bool) -> list[str]:
         jobs = defaultdict[tuple[str, str], set[JobKey]](set)
@@ -80,11 +80,11 @@ class Spread:
 
     def _the_nodes(self, nodes: list[str]) -> Blame:
         text = f"The node is at fault: several jobs fail in this way on {listing(nodes)}."
-        return Blame("critical", text, _FIX_IT, nodes, cordon=True)
+        return Blame("critical", text, "", nodes, cordon=True)
 
     def _not_one_nodes(self, nodes: list[str]) -> Blame:
         text = f"Pods cannot start on {count(self._widespread, 'node')}, so the fault is not one node's."
-        return Blame("critical", text, _FIX_IT, nodes)
+        return Blame("critical", text, "", nodes)
 
 
 def _revision(pod: Pod) -> tuple[JobKey, str]:

@@ -5,16 +5,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
+from zlib import crc32
 
-from console.diagnosis.conclusions import Question
+from console.diagnosis.conclusions import Question, Shortfalls
 from console.diagnosis.health.jobs import unwell_pods
 from console.diagnosis.health.log_lines import shortened
+from console.diagnosis.health.origins import step_for
 from console.diagnosis.health.pod_symptom import symptom_of
 from console.diagnosis.health.quotes import Quote, log_of, sign_of
 from console.diagnosis.now import Now
 from console.diagnosis.workloads.blame import Blame, Spread
 from console.diagnosis.workloads.impact import workloads_of
-from console.diagnosis.workloads.room import Faults
 from console.model import codes
 from console.model.findings import Account, Cause, Evidence, Finding
 from console.model.nodes import Node
@@ -31,15 +32,17 @@ RECENT = 600
 READ_AGAIN = 120
 SUSPECTS = 9
 MANY_TIMES = 5
+WORDS_OF_A_LONG_ERROR = 12
 
-_EVENTS = ("FailedCreatePodSandBox", "FailedPrepareDynamicResources", "NoNetworkFound", "FailedKillPod")
+_OF_THE_JOB = re.compile(r"Volume|attach or mount|[Ii]mage|nodes are available|probe")
+"""Matches the Events of a pod that waits for its own volumes or image, which have nothing to do with its devices."""
 _OF_THE_DEFINITION = ("CreateContainerConfigError", "PostStartHookError")
 _THE_PODS_OWN = re.compile(
     r"exec: |exec format error|unsatisfied condition|no command specified|OOM-killed|chdir to cwd"
     r"|executable file|volume-subpaths|no users found|unable to find (?:user|group)"
 )
 _ITS_OWN_NETWORK = "find a network-attachment-definition"
-_VARIES = re.compile(r'"[^"]*"|\[[^\]]*\]|\S*\d\S*')
+_VARIES = re.compile(r'"[^"]*"|\[[^\]]*\]|\S*\d\S*|\S+-[b-z]{5}\b\S*|(?<=\bpod )\S+')
 _EXPLAINED_BY = (codes.DRIVER_STACK_DOWN, codes.NODE_NOT_READY, codes.PLUGIN_DOWN, codes.PLUGIN_NOT_REGISTERED)
 
 
@@ -61,8 +64,10 @@ class Trouble(NamedTuple):
     @property
     def kind(self) -> str:
         """A key that is equal for errors that differ only in names and numbers."""
-        words = re.findall(r"[a-z]+", _VARIES.sub("", self.error).lower())
-        return "-".join((self.verb, *words[-8:]))
+        # A shortened error is cut where the lengths of its names decide.
+        words = re.findall(r"[a-z]+", _VARIES.sub("", self.error.rpartition("…")[2]).lower())
+        whole = words[-WORDS_OF_A_LONG_ERROR:] if "…" in self.error else words
+        return "-".join((self.verb, *words[-6:], f"{crc32(' '.join(whole).encode()):08x}"))
 
 
 def own_trouble(state: State, pod: Pod) -> Trouble | None:
@@ -74,7 +79,7 @@ def own_trouble(state: State, pod: Pod) -> Trouble | None:
         is_misconfigured = symptom.container is not None and symptom.container.waiting in _OF_THE_DEFINITION
         return Trouble.of("start", quote.text, quote.source, is_own=is_misconfigured)
     assert symptom.log
-    alike = [each for each in symptom.log.warnings if each.at == quote.at and each.reason in _EVENTS]
+    alike = [each for each in symptom.log.warnings if each.at == quote.at and not _OF_THE_JOB.search(each.message[:60])]
     if not alike or pod.deleted:
         return Trouble.of("end", quote.text, "events") if alike and quote.at >= pod.created else None
     # An Event that is no longer repeated was a hiccup. After many repeats, the kubelet sends the Event only rarely.
@@ -89,7 +94,7 @@ def _is_being_created(pod: Pod) -> bool:
 
 
 class Failures:
-    def __init__(self, state: State, profiles: Profiles, faults: Faults, now: Now) -> None:
+    def __init__(self, state: State, profiles: Profiles, faults: Shortfalls, now: Now) -> None:
         self._state, self._now = state, now
         late = [pod for pod in unwell_pods(state) if self._is_late(pod) and self._is_news(pod, faults)]
         self._attaching = [
@@ -111,7 +116,7 @@ class Failures:
             pod.deleted + TIME_TO_END if pod.deleted else (pod.placed or pod.created) + TIME_TO_START
         )
 
-    def _is_news(self, pod: Pod, faults: Faults) -> bool:
+    def _is_news(self, pod: Pod, faults: Shortfalls) -> bool:
         """Whether the pod's failure is not merely an effect of a finding that its node already has."""
         node = self._state.get(Node, pod.node)
         if node is None or node.ready is False:
@@ -122,7 +127,8 @@ class Failures:
         rows = (
             row for row in faults.get(pod.node, ()) if row.resource in (pod.requests or ()) or "/" not in row.resource
         )
-        return bool(pod.deleted) or not any(row.finding and row.finding.code in _EXPLAINED_BY for row in rows)
+        is_explained = any(row.has_own_fault and row.finding and row.finding.code in _EXPLAINED_BY for row in rows)
+        return bool(pod.deleted) or not is_explained
 
     def _is_passing(self, pod: Pod) -> bool:
         """Whether the error can be ignored: it is normal at start-up, or another pod has started on the node since."""
@@ -212,7 +218,7 @@ class Failures:
             account = Account(cause=Quote(trouble.source, 0, trouble.error, sign).cause(f"Pod {first.key}", lead))
         else:
             account = Account(f"{lead}: {trouble.error}.")
-        advice = (sign.advice if sign else "") or blame.advice
+        advice = (sign.advice if sign else "") or blame.advice or step_for(trouble.error)
         what = "devices" if first.uses_devices else "an SR-IOV network"
         return Finding(
             id=f"{codes.PODS_FAILING}/{trouble.kind}",
@@ -228,7 +234,7 @@ class Failures:
             objects=tuple(f"Pod {pod.key}" for pod in pods),
             evidence=(Evidence(trouble.source, 0, f"{first.key} on {first.node}: {trouble.error}"),),
             pod=first.key,
-            workloads=workloads_of(self._state, resources, pods),
+            workloads=workloads_of(self._state, pods),
         )
 
     def _blame(self, pods: list[Pod], trouble: Trouble, sign: LogSign | None, resources: list[str]) -> Blame:

@@ -1,9 +1,9 @@
 """Whose jobs some pods are, and how large those jobs are."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
-from console.diagnosis.health.jobs import tally_of
+from console.diagnosis.health.jobs import devices_of, tally_of
 from console.model.findings import Workload
 from console.model.workloads import JobKey, Pod
 from console.state.cluster import State
@@ -14,20 +14,17 @@ GANGS = ("JobSet", "PyTorchJob", "TFJob", "MPIJob", "XGBoostJob", "JAXJob", "Pad
 """The kinds of job that stop altogether when one of their pods is lost."""
 
 
-def workloads_of(
-    state: State, resources: Collection[str], pods: Iterable[Pod], starved: Iterable[Pod] = ()
-) -> tuple[Workload, ...]:
-    """The jobs of the pods, those with starved pods first and then the largest. No `resources` means all devices."""
+def workloads_of(state: State, pods: Iterable[Pod], starved: Iterable[Pod] = ()) -> tuple[Workload, ...]:
+    """Returns the jobs of the pods, those with starved pods first and then the largest."""
     waiting = Counter(pod.job_key for pod in starved)
-    found = [_workload(state, job, resources, waiting[job]) for job in {*waiting, *(pod.job_key for pod in pods)}]
+    found = [_workload(state, job, waiting[job]) for job in {*waiting, *(pod.job_key for pod in pods)}]
     found.sort(key=lambda each: (not each.waiting, -each.devices, each.namespace, each.name, each.kind))
     return tuple(found[:MOST_WORKLOADS])
 
 
-def _workload(state: State, job: JobKey, resources: Collection[str], waiting: int) -> Workload:
+def _workload(state: State, job: JobKey, waiting: int) -> Workload:
     tally = tally_of(state, job)
-    concerned = sum(tally.devices[name] for name in resources) or tally.devices.total()
-    return Workload(*job, tally.unfinished, concerned, len(tally.nodes), waiting)
+    return Workload(*job, tally.unfinished, devices_of(state, job), len(tally.nodes), waiting)
 
 
 def sized(workload: Workload) -> str:

@@ -2,16 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
 from functools import cached_property
 from typing import NamedTuple
 
+from console.diagnosis.components import Components, Failing
+from console.diagnosis.conclusions import Question, Shortfalls
+from console.diagnosis.devices.facts.labels import hardware_of
+from console.diagnosis.now import Now
 from console.model.findings import Device, Finding
 from console.model.nodes import Node
+from console.profiles import Profiles, profile_named
 from console.state.cluster import State
-
-Faults = Mapping[str, tuple[Device, ...]]
-"""By node, the device rows that have an alarm."""
 
 
 class Offer(NamedTuple):
@@ -20,26 +21,45 @@ class Offer(NamedTuple):
     size: float
     """How many devices the node would have if nothing were wrong, or infinity if no source says."""
     loss: Finding | None = None
+    has_hardware: bool = True
+    """Whether anything shows that the node has such devices. A plugin may fail on nodes that have none."""
 
 
 class Room:
     """The free devices of the cluster's nodes, gathered once for each resource."""
 
-    def __init__(self, state: State, faults: Faults) -> None:
-        self._state, self._faults = state, faults
+    def __init__(self, state: State, profiles: Profiles, faults: Shortfalls, now: Now) -> None:
+        self.state, self.profiles, self._faults, self.now = state, profiles, faults, now
+        self.causes: dict[str, tuple[Failing, Finding]] = {}
+        """The failing components for which pods have been found to wait, by their objects."""
+        self.questions: list[Question] = []
         self._offers: dict[str, list[Offer]] = {}
         self._alike: dict[tuple[str, tuple[str, ...]], list[list[Offer]]] = {}
 
     @cached_property
+    def components(self) -> Components:
+        return Components(self.state, self.profiles, self.now)
+
+    @cached_property
     def promised(self) -> set[str]:
         """The nodes that the scheduler is clearing for a pod."""
-        return {need.scheduling.nominated for need in self._state.jobs.waiting.groups() if need.scheduling}
+        return {need.scheduling.nominated for need in self.state.jobs.waiting.groups() if need.scheduling}
 
     def free(self, node: Node, resource: str) -> int:
         return max(0, node.allocatable.get(resource, 0) - self.used(node, resource))
 
     def used(self, node: Node, resource: str) -> int:
-        return self._state.jobs.used[resource].get(node.name, 0)
+        return self.state.jobs.used[resource].get(node.name, 0)
+
+    def row(self, node: str, resource: str) -> Device | None:
+        """Returns the node's row for a resource that it lacks. A plugin that never registered has one row for all."""
+        rows = self._faults.get(node, ())
+        unregistered = (row for row in rows if row.capacity is None)
+        stand_ins = (row for row in unregistered if resource in profile_named(self.profiles, row.profile).always)
+        return next((row for row in rows if row.resource == resource), None) or next(stand_ins, None)
+
+    def rows(self, resource: str) -> list[Device]:
+        return list(filter(None, (self.row(node, resource) for node in sorted(self._faults))))
 
     def offers(self, resource: str) -> list[Offer]:
         """Returns each node's offer of the resource, the node with the most free devices first."""
@@ -61,21 +81,22 @@ class Room:
         return self._alike[resource, labels]
 
     def _gather(self, resource: str) -> list[Offer]:
-        used = self._state.jobs.used[resource]
+        used = self.state.jobs.used[resource]
         offers = {
             node.name: Offer(node, max(0, node.allocatable.get(resource, 0) - used.get(node.name, 0)), size)
-            for node in self._state.listing.unordered(resource)
+            for node in self.state.listing.unordered(resource)
             if (size := node.capacity[resource])
         }
         largest = max((offer.size for offer in offers.values()), default=math.inf)
         # A node that is cordoned and has none is most likely being worked on, and will have its devices again.
-        for idle in self._state.listing.unordered(resource):
+        for idle in self.state.listing.unordered(resource):
             if idle.cordoned and idle.name not in offers:
-                history = self._state.seen.histories.get(idle.name, {}).get(resource, ())
+                history = self.state.seen.histories.get(idle.name, {}).get(resource, ())
                 offers[idle.name] = Offer(idle, 0, max((each.capacity for each in history), default=0) or largest)
-        for name, rows in self._faults.items():
-            row, node = next((row for row in rows if row.resource == resource), None), self._state.get(Node, name)
-            if row and row.finding and row.finding.traits.starves and node:
+        for name in self._faults:
+            row, node = self.row(name, resource), self.state.get(Node, name)
+            if row and row.finding and row.has_own_fault and row.finding.traits.starves and node:
                 free = self.free(node, resource) if node.ready is not False else 0
-                offers[name] = Offer(node, free, row.should_have or largest, row.finding)
+                is_sure = bool(row.should_have or row.capacity is not None or hardware_of(self.profiles, node))
+                offers[name] = Offer(node, free, row.should_have or largest, row.finding, is_sure)
         return list(offers.values())

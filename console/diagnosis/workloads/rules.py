@@ -2,11 +2,11 @@
 
 from collections import defaultdict
 
-from console.diagnosis.conclusions import Conclusions
+from console.diagnosis.conclusions import Conclusions, Shortfalls
 from console.diagnosis.now import Now
 from console.diagnosis.workloads.failing import Failures
 from console.diagnosis.workloads.impact import workloads_of
-from console.diagnosis.workloads.room import Faults, Room
+from console.diagnosis.workloads.room import Room
 from console.diagnosis.workloads.waiting import FIRST_LOOK, Waiting
 from console.model import codes
 from console.model.findings import Account, Evidence, Finding, Wait
@@ -19,23 +19,31 @@ from console.text.phrases import count
 MOST_NAMED = 10
 
 
-def diagnose_workloads(state: State, profiles: Profiles, faults: Faults, now: Now) -> Conclusions:
+def diagnose_workloads(state: State, profiles: Profiles, faults: Shortfalls, now: Now) -> Conclusions:
     if state.sources.any_in("syncing", ("nodes", "pods")):
         return Conclusions()
-    room, waits = Room(state, faults), {}
+    room, waits = Room(state, profiles, faults, now), {}
     queues = defaultdict[tuple[str, bool], list[tuple[Pod, Need, Wait]]](list)
     for need in state.jobs.waiting.groups():
-        waiting = Waiting(state, room, need, now, profiles)
+        waiting = Waiting(room, need)
         wait = waits[need] = waiting.why()
         # A pod that a loss explains belongs to that loss's finding.
         if wait.reason != "lost" and not now.before(waiting.oldest.created + FIRST_LOOK):
             lacking = sorted(waiting.oldest.starved_of, key=lambda name: (name in state.census.offered, name))
             resource = next(iter(lacking or dict(need.requests)), "claims")
             queues[resource, wait.status == "warning"].append((waiting.oldest, need, wait))
-    failures = Failures(state, profiles, faults, now)
+    failures, causes = Failures(state, profiles, faults, now), [room.causes[each] for each in sorted(room.causes)]
     return Conclusions(
-        findings=(*(_pods_waiting(state, *key, queues[key]) for key in sorted(queues)), *failures.findings()),
-        questions=tuple(failures.questions()),
+        findings=(
+            *(_pods_waiting(state, *key, queues[key]) for key in sorted(queues)),
+            *failures.findings(),
+            *(finding for _, finding in causes),
+        ),
+        questions=(
+            *failures.questions(),
+            *sorted(room.questions),
+            *(each for failing, _ in causes for each in failing.questions(state)),
+        ),
         waits=waits,
         blames=failures.blames(),
     )
@@ -47,17 +55,19 @@ def _pods_waiting(state: State, resource: str, is_idle: bool, queue: list[tuple[
     oldest, _, wait = queue[0]
     what = "DRA devices" if resource == "claims" else resource
     has_room = is_idle and wait.reason != "not-offered"
+    remark = ", although there is room" if has_room else ", which is missing" if wait.nodes else ""
     return Finding(
         id=f"{codes.PODS_WAITING}/{resource}{'/idle' * is_idle}",
         code=codes.PODS_WAITING,
         severity="warning" if is_idle else "info",
-        title=f"{count(len(pods), 'pod')} Pending for {what}{', although there is room' * has_room}",
+        title=f"{count(len(pods), 'pod')} Pending for {what}{remark}",
         account=Account(f"{oldest.key}: {wait.text}"),
         advice=wait.advice or ("Check the pod's ResourceClaims." if resource == "claims" else "Wait."),
         since=oldest.created,
+        nodes=tuple(sorted({node for _, _, each in queue for node in each.nodes})),
         resources=() if resource == "claims" else (resource,),
         objects=tuple(f"Pod {pod.key}" for pod, _, _ in queue[:MOST_NAMED]),
         evidence=tuple(Evidence("pods", pod.created, f"{pod.key}: {wait.text}") for pod, _, wait in queue[:MOST_NAMED]),
         pod=oldest.key,
-        workloads=workloads_of(state, (resource,), (), pods),
+        workloads=workloads_of(state, (), pods),
     )

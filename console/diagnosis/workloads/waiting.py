@@ -4,7 +4,6 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from difflib import get_close_matches
 from functools import cached_property
 from itertools import islice
 from operator import attrgetter
@@ -12,21 +11,19 @@ from operator import attrgetter
 import humanize
 from msgspec.structs import replace
 
+from console.diagnosis.devices.facts.expectations import LONG_WAIT
 from console.diagnosis.devices.facts.marks import marks_on
-from console.diagnosis.now import Now
+from console.diagnosis.workloads.not_offered import NotOffered
 from console.diagnosis.workloads.room import Offer, Room
-from console.diagnosis.workloads.shut_out import shut_out
 from console.model.findings import Wait
 from console.model.nodes import DeviceClass, Node, spelled_taints
 from console.model.workloads import JobKey, Placement, Pod
-from console.profiles import Profiles, like
-from console.state.cluster import State
+from console.profiles import like
 from console.state.jobs import Need, schedulers_words
 from console.state.upgrades import cordon_of
 from console.text.phrases import in_quotes, listing
 
 FIRST_LOOK = 60
-LONG_WAIT = 300
 TIME_TO_BIND = 60
 """For this many seconds, devices that have just come free do not count as idle."""
 NODES_ASKED = 50
@@ -65,8 +62,9 @@ _OBJECTIONS = {
 class Waiting:
     """Works out why a group of pods with the same need has no node."""
 
-    def __init__(self, state: State, room: Room, need: Need, now: Now, profiles: Profiles) -> None:
-        self._state, self._room, self._need, self._now = state, room, need, now
+    def __init__(self, room: Room, need: Need) -> None:
+        state, profiles = room.state, room.profiles
+        self._state, self._room, self._need, self._now = state, room, need, room.now
         self.oldest: Pod = min(state.jobs.waiting.unordered(need), key=lambda pod: (pod.created, pod.name))
         self._placement = need.scheduling.placement if need.scheduling else Placement()
         self._is_known = need.scheduling is not None
@@ -132,7 +130,7 @@ class Waiting:
         """Explains a pod that got a node but could not be bound to it, unless the scheduler names another objection."""
         if not _BINDING_FAILED.search(self.oldest.message) or self._objection():
             return None
-        advice = "Start from that error, and read the scheduler's log."
+        advice = "A plugin or an extender of the scheduler raised this error. Read the scheduler's log."
         text = f"A node was chosen, and the pod could not be bound to it. {self._quote}"
         return Wait("bind-failed", text, advice, "warning" if self._idle_node() else "info")
 
@@ -199,7 +197,7 @@ class Waiting:
 
     def _short_of(self, resource: str, amount: int) -> Wait | None:
         if not (offers := self._room.offers(resource)):
-            return self._not_offered(resource)
+            return self._not_offered(resource).anywhere()
         wanted, largest = f"{amount:,} {resource}", max(map(attrgetter("size"), offers))
         if largest < amount:
             return Wait(
@@ -209,7 +207,9 @@ class Waiting:
             )
         usable = [offer for offer in self._open(resource) if offer.size >= amount]
         if not usable:
-            return self._barred(f"No node with {wanted} accepts the pod", resource, lambda offer: offer.size >= amount)
+            return (None if self._open(resource) else self._not_offered(resource).why()) or self._barred(
+                f"No node with {wanted} accepts the pod", resource, lambda offer: offer.size >= amount
+            )
         if usable[0].free >= amount:
             # Something that we cannot see keeps it off those, and the scheduler misses the devices on the others.
             is_missed = any(f"Insufficient {resource}" in each for each in self._need.objections)
@@ -224,6 +224,10 @@ class Waiting:
             if barred.reason in ("cordoned", "tainted"):
                 return barred
             also = f" {barred.text}"
+        if not any(offer.node.allocatable.get(resource) for offer in usable) and (
+            wait := self._not_offered(resource).why()
+        ):
+            return wait
         scraps = sum(offer.free for offer in self._open(resource))
         if scraps >= amount:
             most = self._open(resource)[0].free
@@ -233,20 +237,8 @@ class Waiting:
         text = f"The pod needs {wanted}, and {scraps} are free. The rest are held by {holders}."
         return Wait("in-use", text + also, "Wait, or add nodes.")
 
-    def _not_offered(self, resource: str) -> Wait:
-        if out := shut_out(self._state, self._profiles, resource, lambda node: self._barrier(node) == _NONE):
-            text = (
-                f"No node offers {resource}. Its plugin, DaemonSet {out.daemonset.key}, runs nowhere: "
-                f"its node affinity needs {out.rule}, which excludes {out.node.name}."
-            )
-            has_waited = not self._now.before(max(self.oldest.created, out.node.created) + LONG_WAIT)
-            advice = "If the plugin supports such nodes, remove that rule. Otherwise add nodes that it accepts."
-            return Wait("not-offered", text, advice, "warning" if has_waited else "info")
-        known = sorted(self._state.census.offered)
-        similar = get_close_matches(resource, known, n=1, cutoff=0.7)
-        hint = f" The nearest name that nodes offer is {similar[0]}." if similar else ""
-        advice = "Check the resource's name, and that some node is set up to offer it."
-        return Wait("not-offered", f"No node offers {resource}.{hint}", advice)
+    def _not_offered(self, resource: str) -> NotOffered:
+        return NotOffered(self._room, self.oldest, resource, lambda node: self._barrier(node) == _NONE)
 
     def _barred(self, lead: str, resource: str, has_enough: Callable[[Offer], bool]) -> Wait:
         """Explains a pod that every node with enough devices refuses, by the barrier that is easiest to lift."""
@@ -292,12 +284,13 @@ class Waiting:
         enough = [offer for offer in broken if offer.size - self._room.used(offer.node, resource) >= amount]
         if not enough:
             return None
-        first, nodes = enough[0].loss, listing([offer.node.name for offer in enough])
+        first, nodes = enough[0].loss, listing([offer.node.name for offer in enough if offer.has_hardware])
         assert first
         ids = tuple(dict.fromkeys(offer.loss.id for offer in enough if offer.loss))
-        return Wait(
-            "lost", f"The pod would fit on {nodes} if the fault there were fixed.", first.advice, first.severity, ids
+        text = (
+            f"The pod would fit on {nodes} if the fault there were fixed." if nodes else f"No node offers {resource}."
         )
+        return Wait("lost", text, first.advice, first.severity, ids)
 
     def _holders(self, resource: str, offers: list[Offer]) -> list[str]:
         held = Counter[JobKey]()

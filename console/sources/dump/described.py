@@ -74,7 +74,7 @@ class Described:
             return
         records = list(self._inventory.records())
         saved = {(each.about, each.reason) for each in records if isinstance(each, Event)}
-        saved |= {(about, each.reason) for about, events in self._inventory.pod_events.items() for each in events}
+        saved |= {(about, each.reason) for about, events in self._inventory.events.items() for each in events}
         daemonsets = [each for each in records if isinstance(each, DaemonSet)]
         for subject in self._subjects.values():
             namespace = subject.namespace

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import PurePosixPath
+from typing import cast
 
 import msgspec
 from msgspec.structs import replace
@@ -15,16 +16,19 @@ from console.model.nodes import Event
 from console.model.observations import Stored
 from console.model.operators import CustomResourceDefinition, EndpointSlice, Instance, Namespace
 from console.model.workloads import Pod
+from console.profiles import WatchedKind
 from console.sources.dump.clocks import Clocks
 from console.sources.dump.coverage import Batch, Coverage
 from console.sources.dump.layouts import kind_at, namespace_at
 from console.sources.dump.limits import Entries
 from console.sources.dump.wire import Definition, Document, Head, HeadMeta, Label, WireAddresses
 from console.sources.kinds import KINDS, REVISIONS, UNREADABLE, Kind, any_kind
+from console.sources.wire.locks import NODE_LEASES, WireLease
 from console.sources.wire.meta import seconds
 from console.sources.wire.nodes import WireEvent
 from console.sources.wire.plugin_config import WirePluginConfig
 from console.sources.wire.revisions import WireRevision
+from console.sources.wire.statuses import WireStatus
 
 _BY_NAME = {kind.kind: kind for kind in KINDS}
 _EVENT_FIELDS = [set(kind.fields.split(",")) for kind in KINDS if kind.kind == "Event"]
@@ -41,8 +45,11 @@ class Inventory:
         self._complain = complain
         self._records: dict[tuple[type, str], tuple[tuple[float, int], Stored]] = {}
         self._addresses: dict[str, EndpointSlice] = {}
-        self.pod_events = defaultdict[str, list[WireEvent]](list)
-        """The pods' Warning Events, by the pod's title. A live session fetches these only when the diagnosis asks."""
+        self.events = defaultdict[str, list[WireEvent]](list)
+        """All the Events, by the object that they are about. A live session fetches most only when asked."""
+        self.heartbeats: list[WireLease] = []
+        self.others = defaultdict[tuple[str, str], dict[str, bytes]](dict)
+        """The objects of kinds that have no record of their own, by API group and kind, and then by key."""
         self.configs: dict[str, PluginConfig] = {}
         self.revisions = defaultdict[str, dict[str, WireRevision]](dict)
         """The ControllerRevisions, by namespace and name. A live session fetches these only when the diagnosis asks."""
@@ -128,9 +135,11 @@ class Inventory:
                 self._keep(record, meta)
         if kind == REVISIONS.kind:
             self._read_revision(raw, meta)
+        elif not known and kind != "ReplicaSet":
+            self.others[version.rpartition("/")[0], kind][meta.key] = bytes(raw)
         # Namespaces and CRDs have records of their own that say they are being deleted.
         if not known or (meta.deletion_timestamp and not isinstance(record, Namespace | CustomResourceDefinition)):
-            self._keep(_unknown(version, kind).read(raw), meta)
+            self._keep(cast(Instance, _unknown(version, kind).read(raw)), meta)
         self.clocks.read_metadata(meta)
         self.found |= bool(known or meta.deletion_timestamp)
         return known, record, meta
@@ -142,9 +151,10 @@ class Inventory:
             case CustomResourceDefinition():
                 spec = msgspec.json.decode(raw, type=Definition).spec
                 self._resources[spec.group, spec.names.kind] = record.name
-            case Event(about=about) if about.startswith("Pod "):
-                if (event := msgspec.json.decode(raw, type=WireEvent)).type == "Warning":
-                    self.pod_events[about].append(event)
+            case Event(about=about):
+                self.events[about].append(msgspec.json.decode(raw, type=WireEvent))
+            case Lease() if record.namespace == NODE_LEASES:
+                self.heartbeats.append(msgspec.json.decode(raw, type=WireLease))
             case ConfigMap():
                 with suppress(*UNREADABLE):
                     self.configs[record.key] = msgspec.json.decode(raw, type=WirePluginConfig).config()
@@ -187,6 +197,16 @@ class Inventory:
                 group = record.resource.partition(".")[2]
                 resource = self._resources.get((group, record.kind), record.resource)
                 yield replace(record, resource=resource), _known(f"{group}/", record.kind) is not None
+
+    def resource_of(self, group: str, kind: str) -> str:
+        return self._resources.get((group, kind)) or _unknown(f"{group}/", kind).resource
+
+    def statuses(self, kind: WatchedKind) -> Iterator[WireStatus]:
+        for key, raw in sorted(self.others.get((kind.resource.partition(".")[2], kind.kind), {}).items()):
+            try:
+                yield msgspec.json.decode(raw, type=WireStatus)
+            except UNREADABLE as error:
+                self._complain(f"cannot read {kind.kind} {key}: {error}")
 
     def slices_from_endpoints(self) -> list[EndpointSlice]:
         """Returns an EndpointSlice for each Service that has only v1 Endpoints in the dump."""
@@ -235,4 +255,4 @@ def _is_watched(record: Stored) -> bool:
     if isinstance(record, Event):
         fields = {f"involvedObject.kind={record.about.partition(' ')[0]}", f"reason={record.reason}"}
         return any(wanted <= fields for wanted in _EVENT_FIELDS)
-    return not (isinstance(record, Lease) and record.namespace == "kube-node-lease")
+    return not (isinstance(record, Lease) and record.namespace == NODE_LEASES)

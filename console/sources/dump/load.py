@@ -4,13 +4,15 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from console.diagnosis.operators.suspects import suspect_resources
+from console.diagnosis.operators.suspects import plugin_owners, suspect_resources
 from console.errors import ConsoleError
+from console.model.locks import Lease
 from console.model.nodes import Node
-from console.model.observations import SourceStatus, Trouble
+from console.model.observations import Observation, SourceStatus, Trouble
+from console.model.operators import CustomResourceDefinition
 from console.model.selectors import matches, parse_selector
 from console.model.workloads import DaemonSet, Pod
-from console.profiles import Profiles
+from console.profiles import Profiles, watched_kinds
 from console.recording.reader import starts_recording
 from console.session import Session
 from console.sources.dump.attachments import Logs, is_kubelet_metrics, kubelet_reports, pages_by_node
@@ -21,8 +23,10 @@ from console.sources.dump.files import STANDARD_INPUT, File, files_of
 from console.sources.dump.inventory import Inventory
 from console.sources.dump.limits import TOO_DEEP, Excess
 from console.sources.exporter_page import exporter_report, is_exporters
+from console.sources.kinds import owner_kind
 from console.sources.live.inspector import BUDGET
-from console.sources.logs import events_excerpt
+from console.sources.logs import event_list, events_excerpt
+from console.sources.wire.locks import MISSED_HEARTBEATS, silent_kubelets
 from console.sources.wire.revisions import history_of
 from console.state.cluster import State
 from console.text.phrases import count, listing, timestamp
@@ -106,6 +110,8 @@ def read_dump(
         session.observe(status)
     dump.troubles += dump.described.shortfalls(session.state)
     _observe_instances(session, dump.inventory)
+    _observe_statuses(session, dump.inventory)
+    _observe_heartbeats(session, dump.inventory)
     _answer_questions(session, dump)
     _observe_revisions(session, dump.inventory)
     session.settle()
@@ -170,25 +176,56 @@ def _observe_instances(session: Session, inventory: Inventory) -> None:
             session.observe(instance)
 
 
+def _observe_statuses(session: Session, inventory: Inventory) -> None:
+    state = session.state
+    owners = plugin_owners(state, session.profiles)
+    kinds = [owner_kind(inventory.resource_of(group, kind), kind) for group, kind in owners]
+    for kind in (*watched_kinds(session.profiles).values(), *kinds):
+        objects = list(inventory.statuses(kind))
+        for record in filter(None, (each.worth_keeping(kind) for each in objects)):
+            session.observe(record)
+        # kubectl prints nothing for a kind that has no objects, so a CRD shows that the kind was asked for.
+        if objects or state.get(CustomResourceDefinition, kind.resource):
+            session.observe(SourceStatus(kind.resource, "live"))
+
+
+def _observe_heartbeats(session: Session, inventory: Inventory) -> None:
+    """Judges each kubelet's Lease against the newest Lease, as the dump's other objects were read at other times."""
+    locks = [each.spec.lock(each.metadata) for each in inventory.heartbeats]
+    locks += [each.lock for each in session.state.all(Lease).values() if each.lock]
+    newest = max((each.written or each.renewed for each in locks), default=0)
+    for silent in silent_kubelets(inventory.heartbeats, min(newest, session.now()) - MISSED_HEARTBEATS):
+        session.observe(silent)
+
+
 def _answer_questions(session: Session, dump: Dump) -> None:
     """Gives the session the logs and Events that the diagnosis asks for, until no new question comes."""
-    state, inventory, asked = session.state, dump.inventory, set[str]()
+    state, inventory, asked = session.state, dump.inventory, set[tuple[str, str]]()
     for key in sorted(+state.plugin_config_maps):
         if (config := inventory.configs.get(key)) and config.entries:
             session.observe(config)
-    answers = 0
-    while answers < BUDGET:
+    logs_read = 0
+    while logs_read < BUDGET:
         session.diagnosis.settle(session.now())
-        keys = {each.key: each.about for each in session.diagnosis.questions() if each.about in ("log", "events")}
-        pods = [pod for key in keys if key not in asked and (pod := state.get(Pod, key))]
-        if not pods:
+        if not (new := [each[:2] for each in session.diagnosis.questions() if each[:2] not in asked]):
             return
-        asked.update(keys)
-        for pod in pods:
-            warnings = [each for event in inventory.pod_events[f"Pod {pod.key}"] if (each := event.warning_about(pod))]
-            if keys[pod.key] == "events":
-                session.observe(events_excerpt(pod, session.now(), warnings))
-            elif answers < BUDGET and (excerpt := dump.logs.excerpt(session.profiles, pod, session.now(), warnings)):
-                session.observe(excerpt)
-                answers += 1
+        asked.update(new)
+        for about, key in dict.fromkeys(new):
+            if logs_read < BUDGET and (answer := _answer(session, dump, about, key)):
+                session.observe(answer)
+                logs_read += about == "log"
     dump.troubles.append(f"Only {BUDGET} pods' logs were read, so some causes may be missing. Choose nodes with -l.")
+
+
+def _answer(session: Session, dump: Dump, about: str, key: str) -> Observation | None:
+    at, events = session.now(), dump.inventory.events
+    if about == "all-events":
+        return event_list(key, at, [each.record() for each in events[key]])
+    if about not in ("log", "events") or (pod := session.state.get(Pod, key)) is None:
+        return None
+    warnings = [each for event in events[f"Pod {key}"] if (each := event.warning_about(pod))]
+    return (
+        events_excerpt(pod, at, warnings)
+        if about == "events"
+        else dump.logs.excerpt(session.profiles, pod, at, warnings)
+    )

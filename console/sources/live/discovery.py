@@ -28,6 +28,7 @@ class Group(Wire, frozen=True):
 class ApiResource(Wire, frozen=True):
     name: str
     kind: str = ""
+    namespaced: bool = True
 
 
 class ApiResources(Wire, frozen=True):
@@ -45,12 +46,14 @@ class Discovery:
 
     async def kind(self, resource: str) -> Kind | None:
         """Returns the Kind of a resource, or None if the resource is not served or its group does not answer."""
-        group = resource.partition(".")[2]
+        return (await self.kinds_of(resource.partition(".")[2])).get(resource)
+
+    async def kinds_of(self, group: str) -> dict[str, Kind]:
         async with self._asking[group]:
             if monotonic() > self._fresh_until.get(group, 0):
                 self._kinds[group] = await self._discover(group)
                 self._fresh_until[group] = monotonic() + SHELF_LIFE
-        return self._kinds[group].get(resource)
+        return self._kinds[group]
 
     async def survey(self, resources: list[str]) -> tuple[set[str], set[str]]:
         """The resources that have an object being deleted, and the resources that could not be listed in full."""
@@ -78,7 +81,9 @@ class Discovery:
                 for version in await self._versions(group):
                     for served in await self._resources(group, version):
                         resource = f"{served.name}.{group}".rstrip(".")
-                        kinds.setdefault(resource, any_kind(resource, served.kind, version))
+                        kinds.setdefault(
+                            resource, any_kind(resource, served.kind, version, namespaced=served.namespaced)
+                        )
         return kinds
 
     async def _versions(self, group: str) -> list[str]:

@@ -14,18 +14,19 @@ from console.diagnosis.conclusions import Question
 from console.kube.api import KubeError, Reader, Refused
 from console.model.inspections import ContainerLog, KubeletReport, LogExcerpt, PluginConfig, PodWarning
 from console.model.locks import ConfigMap
-from console.model.nodes import Node
+from console.model.nodes import Event, Node
 from console.model.observations import SourceStatus
 from console.model.selectors import spelled
 from console.model.workloads import DaemonSet, Pod
 from console.pacing import paced
 from console.session import Session
-from console.sources.kinds import CONFIG_MAPS, EVENTS, NODES, REVISIONS, Kind
+from console.sources.kinds import CONFIG_MAPS, EVENTS, LEASES, NODES, REVISIONS, Kind
 from console.sources.kubelet_metrics import kubelet_report
 from console.sources.live.exporters import Exporters
 from console.sources.live.listing import Page, answer
 from console.sources.live.logs import read_log
-from console.sources.logs import events_excerpt, pod_excerpt, telling_containers
+from console.sources.logs import event_list, events_excerpt, pod_excerpt, telling_containers
+from console.sources.wire.locks import NODE_LEASES, WireLease, silent_kubelets
 from console.sources.wire.meta import message
 from console.sources.wire.nodes import WireEvent
 from console.sources.wire.plugin_config import WirePluginConfig
@@ -109,6 +110,7 @@ class Inspector:
             "metrics": self.read_metrics,
             "log": self.read_log,
             "events": self.read_events,
+            "all-events": self.read_all_events,
             "exporter": self.read_exporter,
             "config": self.read_config,
             "revisions": self.read_revisions,
@@ -187,6 +189,27 @@ class Inspector:
             warnings = await self._warnings(pod)
             if session.state.get(Pod, key):
                 session.observe(events_excerpt(pod, at, warnings))
+
+    async def read_all_events(self, reference: str) -> None:
+        """Reads the Events of any object, Normal Events too. `reference` is 'Kind namespace/name'."""
+        at, events = self._session.now(), list[Event]()
+        with suppress(KubeError):
+            events = await self.events_about(reference)
+        self._session.observe(event_list(reference, at, events))
+
+    async def events_about(self, reference: str) -> list[Event]:
+        kind, _, key = reference.partition(" ")
+        namespace, _, name = key.rpartition("/")
+        fields = f"involvedObject.name={name},involvedObject.kind={kind}"
+        return [each.record() for each in await self._list(EVENTS, namespace, fields, WireEvent)]
+
+    async def read_heartbeats(self) -> None:
+        """Lists the kubelets' Leases once. A node stays Ready for a while after its kubelet has died."""
+        at = self._session.now()
+        with suppress(KubeError):
+            leases = await self._list(LEASES, NODE_LEASES, "", WireLease)
+            for silent in silent_kubelets(leases, at):
+                self._session.observe(silent)
 
     async def _container_log(self, pod: Pod, name: str) -> ContainerLog:
         container, previous = pod.container(name), list[str]()

@@ -134,8 +134,8 @@ class Reflector:
         self._selectors = {name: text for name, text in selectors.items() if text}
         self._path = ""
         self._version = ""
-        self._known: dict[str, str] = {}
-        """By key, the tag of each object that was passed on, so that a relist can tell which objects are gone."""
+        self._known: dict[str, str | Gone] = {}
+        """The objects that were passed on: each one's tag, or its whole `Gone` if its record has another key."""
         self._caveat = ""
         self._refused_since = 0.0
         self._later: asyncio.TimerHandle | None = None
@@ -187,11 +187,12 @@ class Reflector:
             if not deleted:
                 self._complaints.make(meta.key, error)
             return meta.key, meta.resource_version
-        key = record.key
-        if deleted:
+        key = wire.metadata.key
+        if deleted or record is None:
             self._forget({key})
         else:
-            self._known[key] = tag_of(type(record))
+            tag, own_key = tag_of(type(record)), record.key
+            self._known[key] = tag if own_key == key else Gone(tag, own_key)
             self._observe(record)
         return key, wire.metadata.resource_version
 
@@ -201,8 +202,9 @@ class Reflector:
             self.take(raw)
 
     def _forget(self, keys: set[str]) -> None:
-        for key in keys & self._known.keys():
-            self._observe(Gone(self._known.pop(key), key))
+        for key in [key for key in keys if key in self._known]:
+            known = self._known.pop(key)
+            self._observe(Gone(known, key) if isinstance(known, str) else known)
 
     def _report(self, state: SourceState, detail: str = "", lacks: str = "") -> None:
         self._cancel_report()

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from http import HTTPStatus
 from time import monotonic
 
-from console.diagnosis.operators.suspects import backend_namespaces, suspect_resources
+from console.diagnosis.operators.suspects import backend_namespaces, plugin_owners, suspect_resources
 from console.kube.api import KubeError, Reader, Refused
 from console.model.observations import SourceStatus, Trouble
 from console.model.operators import CustomResourceDefinition
+from console.profiles import WatchedKind, watched_kinds
 from console.session import Session
-from console.sources.kinds import ALWAYS_WATCHED, ENDPOINT_SLICES, NODES, SRIOV_STATES, Kind
+from console.sources.kinds import ALWAYS_WATCHED, ENDPOINT_SLICES, NODES, SRIOV_STATES, Kind, owner_kind, status_kind
 from console.sources.live.discovery import Discovery
 from console.sources.live.reflector import Reflector
 from console.sources.live.suspects_first import SuspectsFirst
@@ -54,6 +55,7 @@ class Streams:
         self._tasks: dict[Reflector, asyncio.Task[None]] = {}
         self._on_demand: set[Key] = set()
         self._surveyed: set[str] = set()
+        self._owner_resources: dict[tuple[str, str], str] = {}
         self._group = asyncio.TaskGroup()
         self._reviewing = asyncio.Lock()
         self._answering, self._said_too_many = True, False
@@ -145,11 +147,33 @@ class Streams:
         if crds_unknown or state.get(CustomResourceDefinition, SRIOV_STATES.resource):
             for namespace in self._namespaces_of(SRIOV_STATES):
                 wanted[SRIOV_STATES.source, namespace] = SRIOV_STATES
+        for kind in filter(None, await asyncio.gather(*map(self._status_kind, await self._with_statuses()))):
+            wanted |= {(kind.source, namespace): kind for namespace in self._namespaces_of(kind)}
         if self._extent.operators:
             for namespace in backend_namespaces(state):
                 wanted[ENDPOINT_SLICES.source, namespace] = ENDPOINT_SLICES
             wanted |= await self._suspects()
         return wanted
+
+    async def _with_statuses(self) -> list[WatchedKind]:
+        """Returns the kinds that the profiles name and the cluster may serve, and the kinds that own a plugin."""
+        state, known = self._session.state, watched_kinds(self._session.profiles)
+        crds_unknown = state.sources.get("customresourcedefinitions").state == "forbidden"
+        kinds = [each for name, each in known.items() if crds_unknown or state.get(CustomResourceDefinition, name)]
+        for group, kind in plugin_owners(state, self._session.profiles):
+            if not self._owner_resources.get((group, kind)):
+                served = await self._discovery.kinds_of(group)
+                named = (name for name, each in served.items() if each.kind == kind and "/" not in name)
+                self._owner_resources[group, kind] = next(named, "")
+            if resource := self._owner_resources.get((group, kind)):
+                kinds.append(owner_kind(resource, kind))
+        return kinds
+
+    async def _status_kind(self, watched: WatchedKind) -> Kind | None:
+        if running := next((each for each in self._reflectors.values() if each.kind.source == watched.resource), None):
+            return running.kind
+        served = await self._discovery.kind(watched.resource)
+        return served and status_kind(watched, served.versions[0], namespaced=served.namespaced)
 
     async def _suspects(self) -> dict[Key, Kind]:
         state = self._session.state

@@ -1,9 +1,11 @@
 """Dynamic resource allocation, in its v1 and beta forms."""
 
 import re
+from collections import Counter
 
 from console.model.nodes import (
     Allocation,
+    Counts,
     DeviceClass,
     DeviceTaintRule,
     ResourceClaim,
@@ -86,7 +88,33 @@ class ClaimStatus(Wire, frozen=True):
     reserved_for: tuple[Named, ...] = ()
 
 
+class DeviceRequest(Wire, frozen=True):
+    """The beta forms have the fields of `exactly` in the request itself."""
+
+    device_class_name: str = ""
+    count: int = 1
+    admin_access: bool | None = None
+    exactly: "DeviceRequest | None" = None
+    first_available: tuple["DeviceRequest", ...] = ()
+
+
+class DeviceRequests(Wire, frozen=True):
+    requests: tuple[DeviceRequest, ...] = ()
+
+
+class ClaimSpec(Wire, frozen=True):
+    devices: DeviceRequests = DeviceRequests()
+
+    def wanted(self) -> Counts:
+        wanted = Counter[str]()
+        for each in self.devices.requests:
+            request = each.exactly or next(iter(each.first_available), each)
+            wanted[request.device_class_name] += 0 if request.admin_access else request.count
+        return dict(+wanted)
+
+
 class WireResourceClaim(WireObject, frozen=True):
+    spec: ClaimSpec = ClaimSpec()
     status: ClaimStatus = ClaimStatus()
 
     def record(self) -> ResourceClaim:
@@ -101,6 +129,7 @@ class WireResourceClaim(WireObject, frozen=True):
                 if not result.admin_access
             ),
             pods=tuple(f"{self.metadata.namespace}/{user.name}" for user in self.status.reserved_for),
+            wanted=self.spec.wanted(),
         )
 
 

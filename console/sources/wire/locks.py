@@ -1,12 +1,18 @@
 """Leases, and the annotation that made ConfigMaps and Endpoints locks before them."""
 
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 
 import msgspec
 from msgspec.structs import replace
 
 from console.model.locks import ConfigMap, Endpoints, Lease, Lock
+from console.model.nodes import SilentKubelet
 from console.sources.wire.meta import LabelledMeta, Named, Time, Wire, WireObject, seconds
+
+NODE_LEASES = "kube-node-lease"
+MISSED_HEARTBEATS = 30
+"""A kubelet renews its Lease every 10 s, and has stopped if the Lease is this many seconds old."""
 
 
 class Claim(Wire, frozen=True):
@@ -89,7 +95,7 @@ class WireLease(WireObject, frozen=True):
 
     def record(self) -> Lease:
         meta = self.metadata
-        heartbeat = meta.namespace == "kube-node-lease" or any(
+        heartbeat = meta.namespace == NODE_LEASES or any(
             label in (meta.labels or {}) for label in ("apiserver.kubernetes.io/identity", "k8s.io/component")
         )
         return Lease(**meta.identity, lock=None if heartbeat else self.spec.lock(meta))
@@ -114,3 +120,11 @@ class WireConfigMap(WireObject, frozen=True):
         return ConfigMap(
             **meta.identity, lock=meta.old_style_lock() or meta.lock_for_life(), changed=changed, doubtful=doubtful
         )
+
+
+def silent_kubelets(leases: Iterable[WireLease], at: float) -> Iterator[SilentKubelet]:
+    """Yields the kubelets whose Leases were overdue at the time `at`, by the server's clock where that is known."""
+    for lease in leases:
+        lock = lease.spec.lock(lease.metadata)
+        if 0 < (renewed := lock.written or lock.renewed) < at - MISSED_HEARTBEATS:
+            yield SilentKubelet(at, renewed, name=lease.metadata.name)

@@ -14,6 +14,7 @@ from console.model.nodes import Counts
 from console.model.observations import Stored
 from console.model.record import Record
 from console.model.selectors import Requirement, Selector
+from console.model.statuses import Condition
 from console.text.credentials import scrub
 
 R = TypeVar("R", bound=Record)
@@ -45,6 +46,10 @@ class Meta(Wire, frozen=True):
     deletion_timestamp: Time = None
 
     @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+    @property
     def identity(self) -> Identity:
         return {"name": self.name, "namespace": intern(self.namespace)}
 
@@ -61,22 +66,26 @@ class WireObject(Wire, frozen=True):
         raise NotImplementedError
 
 
-class Condition(Wire, frozen=True):
+class WireCondition(Wire, frozen=True):
     type: str = ""
     status: str = ""
     reason: str = ""
     message: str = ""
     last_transition_time: Time = None
 
+    def record(self) -> Condition:
+        words = message(self.reason), message(self.message)
+        return Condition(intern(self.type), intern(self.status), *words, seconds(self.last_transition_time))
+
 
 class ConditionStatus(Wire, frozen=True):
-    conditions: tuple[Condition, ...] | None = None
+    conditions: tuple[WireCondition, ...] | None = None
 
-    def condition(self, name: str) -> Condition:
+    def condition(self, name: str) -> WireCondition:
         return next((condition for condition in self.conditions or () if condition.type == name), _NO_CONDITION)
 
 
-_NO_CONDITION = Condition()
+_NO_CONDITION = WireCondition()
 
 
 class Named(Wire, frozen=True):
@@ -87,6 +96,21 @@ class Named(Wire, frozen=True):
     @property
     def key(self) -> str:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class Owner(Named, frozen=True):
+    api_version: str = ""
+    controller: bool | None = None
+    uid: str = ""
+
+
+class OwnedMeta(LabelledMeta, frozen=True):
+    generation: int = 0
+    owner_references: tuple[Owner, ...] = ()
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
 
 
 class LabelSelector(Wire, frozen=True):

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import field
 
 from console.model.inspections import PodWarning
-from console.model.nodes import HANDOVER_ANNOTATION, Event, Handover, Node, NodeCondition, SriovNodeState, Taint
+from console.model.nodes import HANDOVER_ANNOTATION, Event, Handover, Node, SriovNodeState, Taint
 from console.model.workloads import Pod
 from console.sources.wire.meta import (
     ConditionStatus,
@@ -96,6 +96,10 @@ class WireNode(WireObject, frozen=True):
         meta, status = self.metadata, self.status
         ready = status.condition("Ready")
         capacity, cordoned = devices(status.capacity), self.spec.unschedulable
+        listed = (each for each in status.conditions or () if each.type != "Ready")
+        conditions = [
+            each.record() for each in listed if each.type not in _KUBELETS_CONDITIONS or each.status == "True"
+        ]
         return Node(
             name=intern(meta.name),
             uid=meta.uid,
@@ -108,27 +112,12 @@ class WireNode(WireObject, frozen=True):
             ready=ready.status == "True" if ready.status else None,
             ready_changed=seconds(ready.last_transition_time),
             ready_message="" if ready.status == "True" else message(ready.message),
-            alerts=tuple(
-                f"{condition.type}: {message(condition.reason)}"
-                for condition in status.conditions or ()
-                if condition.type != "Ready"
-                and condition.status == ("False" if condition.type.endswith("Ready") else "True")
-            ),
+            alerts=tuple(f"{each.type}: {each.reason}" for each in conditions if each.is_bad),
             capacity=capacity,
             allocatable=capacity if status.allocatable is None else devices(status.allocatable),
             cpu=fraction((status.allocatable or {}).get("cpu", 0)),
             memory=int(fraction((status.allocatable or {}).get("memory", 0))),
-            conditions=tuple(
-                NodeCondition(
-                    intern(each.type),
-                    intern(each.status),
-                    message(each.reason),
-                    message(each.message),
-                    seconds(each.last_transition_time),
-                )
-                for each in status.conditions or ()
-                if each.type not in _KUBELETS_CONDITIONS
-            ),
+            conditions=tuple(each for each in conditions if each.type not in _KUBELETS_CONDITIONS),
             boot_id=status.node_info.boot_id,
             provider_id=self.spec.provider_id,
             kubelet=intern(status.node_info.kubelet_version),
@@ -218,6 +207,7 @@ class WireEvent(WireObject, frozen=True):
             component=intern(self.source.component or self.reporting_component or self.reporting_controller),
             at=seconds(at),
             repeats=series.count,
+            is_warning=self.type == "Warning",
         )
 
 

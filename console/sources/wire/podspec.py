@@ -77,6 +77,10 @@ class Volume(Wire, frozen=True):
     empty_dir: Wire | None = None
 
 
+class ClaimName(Wire, frozen=True):
+    resource_claim_name: str | None = None
+
+
 class NodeAffinity(Wire, frozen=True):
     required: NodeSelector = field(default=NodeSelector(), name="requiredDuringSchedulingIgnoredDuringExecution")
 
@@ -96,7 +100,7 @@ class PodSpec(Wire, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     scheduler_name: str = ""
     scheduling_gates: tuple[Named, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[ClaimName, ...] = ()
 
     def requests(self) -> Counts:
         """The pod's device requests as the scheduler counts them: an init container's devices are used again."""

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from console.model.workloads import DaemonSet, Revision, Revisions
-from console.sources.wire.meta import Meta, Wire, WireObject, seconds
+from console.sources.wire.meta import Meta, Owner, Wire, WireObject, seconds
 from console.sources.wire.nodes import NodeWrite
-from console.sources.wire.workloads import Owner, Template
+from console.sources.wire.workloads import Template
 
 MOST_REVISIONS = 6
 RESTART_STAMP = "kubectl.kubernetes.io/restartedAt"

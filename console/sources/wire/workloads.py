@@ -5,28 +5,25 @@ from sys import intern
 
 import msgspec
 from msgspec import field
+from msgspec.structs import replace
 
-from console.model.workloads import Container, DaemonSet, Deployment, Exit, Pod
+from console.model.workloads import Container, DaemonSet, Deployment, Exit, Pod, Toleration
 from console.sources.wire.jobs import job_of
 from console.sources.wire.meta import (
     ConditionStatus,
     LabelledMeta,
     LabelSelector,
-    Meta,
-    Named,
+    OwnedMeta,
     Time,
     Wire,
     WireObject,
     message,
     seconds,
 )
-from console.sources.wire.podspec import PodSpec
+from console.sources.wire.podspec import ClaimName, PodSpec
 
-
-class Owner(Named, frozen=True):
-    api_version: str = ""
-    controller: bool | None = None
-    uid: str = ""
+_NEEDS_NO_NETWORK = Toleration("node.kubernetes.io/network-unavailable", "Exists")
+"""The toleration that the DaemonSet controller adds only to a pod on the host's network."""
 
 
 class PodAnnotations(Wire, frozen=True):
@@ -36,13 +33,8 @@ class PodAnnotations(Wire, frozen=True):
     networks: str = field(default="", name="k8s.v1.cni.cncf.io/networks")
 
 
-class PodMeta(LabelledMeta, frozen=True):
-    owner_references: tuple[Owner, ...] = ()
+class PodMeta(OwnedMeta, frozen=True):
     annotations: PodAnnotations | None = None
-
-    @property
-    def controller(self) -> Owner | None:
-        return next((owner for owner in self.owner_references if owner.controller), None)
 
     def workload(self) -> tuple[str, str]:
         owner = self.controller
@@ -111,6 +103,8 @@ class PodStatus(ConditionStatus, frozen=True):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     nominated_node_name: str = ""
+    resource_claim_statuses: tuple[ClaimName, ...] = ()
+    extended_resource_claim_status: ClaimName | None = None
 
     def latest_time(self) -> float:
         """The newest time in the pod's status, which stands in for the time of failure that a refused pod lacks."""
@@ -168,13 +162,19 @@ class WirePod(WireObject, frozen=True):
             agent=spec.agent(meta.labels) if is_agent else None,
             ready_changed=seconds(ready.last_transition_time) if is_agent else 0,
             elects=owner_kind in ("Deployment", "StatefulSet") and spec.elects(),
-            has_claims=bool(spec.resource_claims),
+            has_claims=bool(spec.resource_claims or status.extended_resource_claim_status),
+            claims=self._claims() if job else (),
             job=job,
             scheduling=scheduling,
             placed=placed,
             device_ids=self._device_ids() if requests and spec.node_name else (),
             awaits_networks=status.phase == "Pending" and job is None and self._attaches_networks(),
         )
+
+    def _claims(self) -> tuple[str, ...]:
+        status = self.status
+        named = (*self.spec.resource_claims, *status.resource_claim_statuses, status.extended_resource_claim_status)
+        return tuple(dict.fromkeys(each.resource_claim_name for each in named if each and each.resource_claim_name))
 
     def _attaches_networks(self) -> bool:
         return bool(self.spec.node_name and self.metadata.annotations and self.metadata.annotations.networks)
@@ -230,10 +230,8 @@ class DaemonSetAnnotations(Wire, frozen=True):
         return tuple((each.node, seconds(each.created)) for each in (lock, *(lock.locks or ())) if each.node)
 
 
-class DaemonSetMeta(Meta, frozen=True):
+class DaemonSetMeta(OwnedMeta, frozen=True):
     annotations: DaemonSetAnnotations | None = None
-    generation: int = 0
-    owner_references: tuple[Owner, ...] = ()
 
 
 class WireDaemonSet(WireObject, frozen=True):
@@ -242,7 +240,10 @@ class WireDaemonSet(WireObject, frozen=True):
     status: DaemonSetStatus = DaemonSetStatus()
 
     def record(self) -> DaemonSet:
-        meta, template = self.metadata, self.spec.template
+        meta, template, owner = self.metadata, self.spec.template, self.metadata.controller
+        placement = template.spec.placement()
+        if template.spec.host_network:
+            placement = replace(placement, tolerations=(*placement.tolerations, _NEEDS_NO_NETWORK))
         return DaemonSet(
             **meta.identity,
             uid=meta.uid,
@@ -252,16 +253,17 @@ class WireDaemonSet(WireObject, frozen=True):
             ready=self.status.number_ready,
             updated=self.status.updated_number_scheduled,
             selector=self.spec.selector.selector(),
-            placement=template.spec.placement(),
+            placement=placement,
             host=template.spec.host_access(template.metadata.labels),
             rebooting=meta.annotations.rebooting() if meta.annotations else (),
             images=template.spec.images(),
             generation=meta.generation,
-            owner=next((f"{each.kind} {each.name}" for each in meta.owner_references if each.controller), ""),
+            owner=f"{owner.kind} {owner.name}" if owner else "",
+            owner_group=owner.api_version.rpartition("/")[0] if owner else "",
         )
 
 
-class Replicas(Wire, frozen=True):
+class Replicas(ConditionStatus, frozen=True):
     replicas: int = 1
     ready_replicas: int = 0
     updated_replicas: int = 0
@@ -278,4 +280,5 @@ class WireDeployment(WireObject, frozen=True):
             desired=self.spec.replicas,
             ready=self.status.ready_replicas,
             updated=self.status.updated_replicas,
+            refusal=failure.record() if (failure := self.status.condition("ReplicaFailure")).status == "True" else None,
         )

@@ -65,11 +65,11 @@ def test_all_of_one_plugins_resources_gone_means_not_registered(world, plugin, d
     assert (world.alarm.code, len(world.alarm.resources)) == ("plugin-not-registered", 3)
 
 
-def test_an_xid_is_shown_and_no_restart_is_offered(world, snapshot):
+def test_after_an_applications_xid_the_key_restarts_the_plugin(world, snapshot):
     world.node({GPU: "8/7"})
     harmless, xid = "Skipping non-nvmlEventTypeXidCriticalError event", "XidCriticalError: Xid=94 on Device=GPU-1"
     world.log(world.plugin("nvidia-device-plugin"), xid, *[harmless] * 50)
-    assert (world.alarm.code, world.alarm.action) == ("devices-unhealthy", "cordon")
+    assert (world.alarm.code, world.alarm.action) == ("devices-unhealthy", "restart")
     assert xid in world.alarm.detail
     assert world.wording == snapshot
     assert "Skipping" not in str(world.alarm)

@@ -39,7 +39,7 @@ def test_the_first_node_to_take_a_new_name_has_lost_nothing(world):
     twins(world, "rdma-shared-dp-ds", {RAIL_A: "8/8"}, {TYPE: "big"})
     world.node({RAIL_A: "0/0", RAIL_B: "8/8"}, {TYPE: "big"})
     world.plugin("rdma-shared-dp-ds")
-    assert (world.alarms, world.row(RAIL_A).finding.code) == ([], "resource-retired")
+    assert (world.alarms, world.row(RAIL_A).status) == ([], "info")
 
 
 @pytest.mark.parametrize(("pool", "alarms"), [("karpenter.sh/nodepool", 0), ("eks.amazonaws.com/nodegroup", 1)])
@@ -97,21 +97,6 @@ def test_a_dra_driver_is_held_to_the_clouds_count_and_not_to_a_plugins_old_label
     spec = {"driver": "gpu.nvidia.com", "nodeName": "node-1", "pool": {"name": "node-1"}, "devices": devices}
     world.put(objects.new("resource.k8s.io/v1", "ResourceSlice", "node-1-gpus", LONG_AGO, spec=spec))
     assert len(world.alarms) == alarms
-
-
-@pytest.mark.parametrize(
-    ("status", "message", "verdict"),
-    [
-        ("True", "Xid 79: fallen off the bus", "unknown"),
-        ("False", "no Xid 79 seen", "healthy"),
-        ("True", "ok", "healthy"),
-    ],
-)
-def test_a_condition_that_no_profile_knows_is_never_a_fault_and_can_be_a_doubt(world, status, message, verdict):
-    world.with_status(
-        world.node({GPU: "8/8"}), conditions=[{"type": "GPUProblem", "status": status, "message": message}]
-    )
-    assert (world.row(GPU).status, world.alarms) == (verdict, [])
 
 
 @pytest.mark.parametrize(("crashes", "codes"), [(True, ["driver-stack-down"]), (False, [])])

@@ -223,4 +223,4 @@ def test_a_daemonset_whose_pods_are_refused_is_not_merely_rolling_out(world, ago
     world.with_status(daemonset, updatedNumberScheduled=0)
     world.put(objects.event("DaemonSet", "kube-system/nvidia-device-plugin", NOW - ago, "FailedCreate", error))
     assert [each.status for each in world.session.diagnosis.components()] == [status]
-    assert "webhook" in world.alarm.advice
+    assert ("webhook" if status == "warning" else "controller-manager") in world.alarm.advice

@@ -261,8 +261,10 @@ def test_a_job_that_is_at_fault_leaves_the_rows_healthy(world):
 def test_refusals_show_on_the_row_while_they_last_if_they_are_the_nodes(world, error, status):
     world.refused(f"Allocate failed due to rpc error: {error}", at=NOW - 10)
     assert (world.alarm.code, world.row(GPU).status) == ("admission-failures", status)
-    world.wait(300, step=10)
-    assert world.row(GPU).status == "healthy"
+    world.wait(600, step=10)
+    assert world.row(GPU).status == status
+    world.holder("later", GPU, started=world.now)
+    assert (world.alarms, world.row(GPU).status) == ([], "healthy")
 
 
 def test_a_dra_driver_that_the_kubelet_does_not_know_has_no_healthy_row(world):

@@ -40,7 +40,7 @@ from tests.sources.dump.saved import (
         ("unhealthy", "03:38:29", ["devices-unhealthy"]),
         ("vfs-unseen", "03:38:43", []),  # only the host knows of the new VFs
         ("kubelet-restarted", "03:39:19", ["plugin-not-registered"]),
-        ("plugin-crashing", "03:40:48", ["admission-failures", "plugin-down", "plugin-not-registered"]),
+        ("plugin-crashing", "03:40:48", ["plugin-down", "plugin-not-registered"]),
         ("plugin-crashing-6min", "03:46:25", ["plugin-down", "plugin-not-registered"]),
         ("recovered", "03:48:04", []),
         ("teardown-deadlock", "03:45:42", ["deletion-stuck"]),

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from console.diagnosis.devices.facts.configuration import configured_names, is_named
 from console.diagnosis.devices.facts.labels import hardware_of
 from console.diagnosis.devices.facts.marks import Mark, marks_on
+from console.diagnosis.devices.facts.nearby import Nearby
 from console.diagnosis.devices.facts.node_time import NodeTime
 from console.diagnosis.devices.facts.plugins import (
     Plugin,
@@ -18,6 +19,7 @@ from console.diagnosis.devices.facts.plugins import (
     profile_for,
 )
 from console.diagnosis.devices.facts.sockets import Sighting, has_socket, match_sockets
+from console.diagnosis.health.pods import is_steady
 from console.diagnosis.now import Now
 from console.model.findings import Evidence
 from console.model.inspections import KubeletReport, ProbeReport
@@ -242,6 +244,13 @@ class NodeFacts:
     @cached_property
     def agents(self) -> list[Pod]:
         return self._time.pods(self.state.agents_on[self.node.name])
+
+    @cached_property
+    def failing_agents(self) -> list[Pod]:
+        """The node's pods near the devices that are not well, apart from the plugins themselves."""
+        plugins = self.plugin_pods.values()
+        unwell = [pod for pod in self.agents if not (pod.finished or pod in plugins or is_steady(pod, self.now))]
+        return list(filter(Nearby(self.state, self.profiles).has, unwell)) if unwell else []
 
     @cached_property
     def marks(self) -> list[Mark]:

@@ -10,11 +10,10 @@ from console.diagnosis.devices.facts.node_facts import NodeFacts
 from console.diagnosis.devices.facts.plugins import Plugin
 from console.diagnosis.devices.facts.sockets import Sighting
 from console.diagnosis.health.containers import in_crash_loop, main_container
-from console.diagnosis.health.log_lines import complaint, time_of
-from console.diagnosis.health.pod_symptom import symptom_of
+from console.diagnosis.health.log_lines import complaint, mentions, time_of
+from console.diagnosis.health.pod_symptom import PodSymptom, symptom_of
 from console.diagnosis.health.pods import daemon_health
 from console.diagnosis.health.quotes import current_run, log_of, signed_lines
-from console.diagnosis.health.symptom import Symptom
 from console.model.findings import Evidence
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, LogExcerpt
@@ -100,7 +99,7 @@ class ResourceFacts:
         return self.daemonset is not None and self.daemonset.placement.selects(self.node)
 
     @cached_property
-    def symptom(self) -> Symptom | None:
+    def symptom(self) -> PodSymptom | None:
         """The symptom of the plugin's pod. A plugin that has settled down to run has none."""
         container = (self.pod.held_by if self.pod else None) or self.serving
         if self.pod is None or (self.started and not (container and in_crash_loop(container, self.now))):
@@ -269,4 +268,4 @@ class ResourceFacts:
 
 
 def _names(line: str, resource: str) -> bool:
-    return re.search(rf"(?<![\w.-]){re.escape(resource.rpartition('/')[2])}(?![\w-]|\.\w)", line) is not None
+    return mentions(line, resource.rpartition("/")[2])

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.health.containers import BETWEEN_CRASHES
-from console.diagnosis.health.pod_symptom import LONGEST_BACKOFF, symptom_of
+from console.diagnosis.health.pod_symptom import LONGEST_BACKOFF, PodSymptom, symptom_of
 from console.diagnosis.health.pods import is_steady
-from console.diagnosis.health.symptom import Symptom
+from console.diagnosis.health.statuses import refusal_of
 from console.model.workloads import DaemonSet, Exit, Pod
 from console.profiles import Profile, StackLink, like
 from console.state.sources import PODS_OF_NODE
@@ -20,7 +20,7 @@ JOIN_GRACE = 600
 class Fault(NamedTuple):
     profile: Profile
     link: StackLink
-    symptom: Symptom | None = None
+    symptom: PodSymptom | None = None
     absent: DaemonSet | None = None
     """The DaemonSet of the broken part, if the fault is that the part has no pod on the node."""
 
@@ -66,10 +66,9 @@ class Stack:
         """The latest time at which one of the stack's ready parts became ready."""
         return self._walk.ready_since
 
-    @property
-    def is_known(self) -> bool:
-        """Whether a profile describes any pod of this node."""
-        return any(self._pods(link) for _, link in self._links if link.needed_for != "placement")
+    def describes(self, pod: Pod) -> bool:
+        """Whether a profile of this resource lists the pod as a part of the stack."""
+        return any(link in self._state.links_of(pod) for _, link in self._links)
 
     def pods_of(self, name: str) -> list[Pod]:
         return [pod for _, link in self._links if link.name == name for pod in self._pods(link)]
@@ -103,6 +102,8 @@ class Stack:
             starting = None
             for pod in (pod for pod in pods if self._holds_up(link, pod)):
                 symptom = symptom_of(self._state, facts.family, pod)
+                if link.builds and self._has_worked_since(symptom):
+                    continue
                 until = self._deadline(link, symptom, ready_since)
                 if not self._now.before(until):
                     return _Walk(Fault(profile, link, symptom), ready_since=ready_since)
@@ -112,6 +113,13 @@ class Stack:
             if link.needed_for != "placement" and not (link.containers or link.anywhere):
                 ready_since = max([ready_since, *(pod.ready_changed for pod in pods if pod.ready)])
         return _Walk(ready_since=ready_since)
+
+    def _has_worked_since(self, symptom: PodSymptom) -> bool:
+        """Whether the plugin or a job has started well since a driver's pod stalled, as beside a host's own driver."""
+        facts, stalled = self._facts, symptom.container.running_since if symptom.container else 0
+        if not (facts.allocatable and symptom.kind == "init"):
+            return False
+        return any(at > stalled for at in (facts.started, *(pod.placed for pod in facts.holders if pod.ready)))
 
     def _matters(self, link: StackLink, position: int) -> bool:
         facts = self._facts
@@ -136,24 +144,28 @@ class Stack:
             return any(self._holds_up(link, each) for each in others) if others else not self._facts.allocatable
         return not is_steady(pod, self._now)
 
-    def _deadline(self, link: StackLink, symptom: Symptom, ready_since: float) -> float:
+    def _deadline(self, link: StackLink, symptom: PodSymptom, ready_since: float) -> float:
         """Returns the time until which an unready pod of the stack counts as starting, and not as broken."""
         facts, pod, container = self._facts, symptom.pod, symptom.container
         if pod.deleted:
             return pod.deleted + link.patience
         if symptom.kind == "pull":
             return 0 if symptom.lasting else pod.created + BETWEEN_CRASHES
-        after_lower_links = ready_since + LONGEST_BACKOFF
+        # A container that failed for want of a lower link is not tried again at once.
+        ended = container.last_exit if container else None
+        has_tried_since = symptom.is_crash_loop and ended is not None and ended.started > ready_since + BETWEEN_CRASHES
+        after_lower_links = 0 if has_tried_since else ready_since + LONGEST_BACKOFF
         crashed = container is not None and symptom.kind == "crash" and self._since_boot(container.last_exit)
         if link.builds and (crashed or symptom.lasting or symptom.kind == "ended"):
             return after_lower_links
         if symptom.lasting:
             return max(after_lower_links, pod.created + BETWEEN_CRASHES)
         # With a driver that the host installs, a new node has no link that says how far that has come.
-        is_new = facts.capacity is None and not ready_since
+        is_new = facts.capacity is None and not ready_since and link.needed_for != "placement"
         waits = [after_lower_links, facts.node.created + facts.profile.join_time if is_new else 0]
         if crashed:
-            return max(*waits, pod.created + POD_GRACE, facts.node.ready_changed + POD_GRACE)
+            first_tries = 0 if symptom.is_crash_loop else pod.created + POD_GRACE
+            return max(*waits, first_tries, facts.node.ready_changed + POD_GRACE)
         running_since = container.running_since if container else 0
         probe = pod.agent.startup if pod.agent and running_since and not pod.held_by else 0
         began = max(pod.created, running_since, ready_since, facts.node.ready_changed)
@@ -173,6 +185,8 @@ class Stack:
             ours = link in self._state.links_of(daemonset) and not daemonset.deleted
             is_seen = sources.covers("pods", daemonset.namespace) or sources.covers(PODS_OF_NODE, node.name)
             if ours and daemonset.placement.selects(node) and is_seen:
+                if refusal_of(self._state, facts.family, daemonset, self._now):
+                    return daemonset
                 changed = max(self._state.seen.marked.get(node.name, {}).values(), default=0)
                 since = max(daemonset.created, node.created, changed, self._state.seen.departures.get(node.name, 0))
                 # A new node has taints that keep pods away until its network or its cloud's set-up is ready.

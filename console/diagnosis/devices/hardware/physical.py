@@ -9,7 +9,7 @@ from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.model.hardware import ExporterReport, HardwareFault, PhysicalDevice, Reading
 from console.model.inspections import HostView
 from console.model.workloads import Pod
-from console.profiles import like
+from console.profiles import Profiles, like
 
 
 def physical_id(device: str) -> str:
@@ -33,10 +33,13 @@ def sound_in(view: HostView, resource: str) -> set[str]:
     return {device for device, number in replicas.items() if number == max(replicas.values())}
 
 
+def is_exporter(family: Profiles, pod: Pod) -> bool:
+    return any(profile.exporter and like(pod.workload, profile.exporter.workloads) for profile in family)
+
+
 def exporter_of(facts: ResourceFacts) -> Pod | None:
-    patterns = [name for profile in facts.family if profile.exporter for name in profile.exporter.workloads]
-    pods = (pod for pod in facts.node_facts.agents if pod.phase == "Running") if patterns else ()
-    return next((pod for pod in pods if like(pod.workload, patterns)), None)
+    pods = facts.node_facts.agents if any(profile.exporter for profile in facts.family) else ()
+    return next((pod for pod in pods if pod.phase == "Running" and is_exporter(facts.family, pod)), None)
 
 
 def is_same(reading: Reading, fault: HardwareFault) -> bool:

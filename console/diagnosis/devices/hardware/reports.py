@@ -10,7 +10,8 @@ from msgspec.structs import replace
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.health.log_lines import message_of, shortened, time_of
 from console.model.hardware import ExporterReport, HardwareFault, Repair
-from console.model.nodes import Event, Node, NodeCondition
+from console.model.nodes import Event, Node
+from console.model.statuses import Condition
 from console.profiles import HealthSign, KnownFault, Profiles, like
 
 GRAVITY: tuple[Repair, ...] = get_args(Repair)
@@ -51,37 +52,35 @@ def _marking_labels(family: Profiles, keys: tuple[str, ...]) -> list[str]:
     return [key for key in keys if like(key, [sign.label for sign in _signs(family, "label")])]
 
 
-def is_known(profiles: Profiles, condition: NodeCondition) -> bool:
+def is_known(profiles: Profiles, condition: Condition) -> bool:
     named = any(
         sign.condition != "*" and like(condition.type, (sign.condition,)) for sign in _signs(profiles, "condition")
     )
     return named or condition.reason.endswith(("IsHealthy", "IsNotHealthy"))
 
 
-def unjudged_alert(facts: ResourceFacts) -> NodeCondition | None:
-    """A condition that no profile knows, and that speaks of a grave fault. It is no fault, and no sign of health."""
-    node = facts.node
-    for condition in node.conditions if node.alerts else ():
-        is_alert = any(alert.startswith(f"{condition.type}:") for alert in node.alerts)
-        if is_alert and not is_known(facts.node_facts.profiles, condition):
-            faults = _read(facts.family, condition.type, condition.type, condition.message, condition.since)
-            if any(map(_is_grave, faults)):
-                return condition
-    return None
+def is_grave(family: Profiles, text: str) -> bool:
+    """Whether the text names a hardware fault that needs a repair, whoever wrote the text."""
+    return any(map(_is_grave, _read(family, "", "", text, 0)))
 
 
 def _of_agents(facts: ResourceFacts) -> Iterator[HardwareFault]:
     if any(profile.health for profile in facts.family):
         events = facts.state.events_about[f"Node {facts.node.name}"]
         booted = max([each.at for each in events if each.reason == "Rebooted"], default=0)
-        yield from _in_conditions(facts.node, facts.family, booted)
+        yield from _in_conditions(facts, booted)
         yield from _in_labels_and_taints(facts)
         yield from _in_events(facts, events, max(booted, facts.node.created))
 
 
-def _in_conditions(node: Node, family: Profiles, booted: float) -> Iterator[HardwareFault]:
+def _in_conditions(facts: ResourceFacts, booted: float) -> Iterator[HardwareFault]:
+    node, family = facts.node, facts.family
     for condition in node.conditions:
-        if sign := _sign_for(family, "condition", condition.type, condition.status, condition.reason):
+        sign = _sign_for(family, "condition", condition.type, condition.status, condition.reason)
+        is_strange = not (sign or condition.is_good or is_known(facts.node_facts.profiles, condition))
+        if is_strange and is_grave(family, condition.message):
+            sign = HealthSign(f"The condition {condition.type}", condition.type)
+        if sign:
             for fault in _marked(family, sign, condition.type, _entries(condition), condition.since):
                 yield replace(fault, kind="old") if _is_from_an_earlier_boot(node, condition, booted) else fault
 
@@ -103,20 +102,22 @@ def _in_labels_and_taints(facts: ResourceFacts) -> Iterator[HardwareFault]:
 def _in_events(facts: ResourceFacts, events: list[Event], since: float) -> Iterator[HardwareFault]:
     for event in events:
         sign = _sign_for(facts.family, "event", event.reason, None, event.message)
+        if event.is_warning and not sign and is_grave(facts.family, event.message):
+            sign = HealthSign(event.component or "An Event", event=event.reason)
         if sign and event.at > since and facts.now.before(event.at + EVENT_LIFE):
             for fault in _marked(facts.family, sign, event.reason, [f"{event.reason}: {event.message}"], event.at):
                 # An agent keeps its Events for what it does not think fatal, so it takes a grave Xid to overrule that.
                 yield fault if fault.xid and _is_grave(fault) else replace(fault, kind="harmless")
 
 
-def _entries(condition: NodeCondition) -> list[str]:
+def _entries(condition: Condition) -> list[str]:
     """Splits a condition's message into entries, because agents append an entry for each fault."""
     first, *others = [part.strip() for part in condition.message.split(";") if part.strip()][:8] or [""]
     own = [part for part in others if _XID.search(part) or _INDEX.search(part) or _UUID.search(part)]
     return [f"{condition.type} ({condition.reason}): {first}".removesuffix(": "), *own]
 
 
-def _is_from_an_earlier_boot(node: Node, condition: NodeCondition, booted: float) -> bool:
+def _is_from_an_earlier_boot(node: Node, condition: Condition, booted: float) -> bool:
     # GKE's message is the id of the boot in which it happened.
     if node.boot_id and re.fullmatch(r"[0-9a-f-]{36}", condition.message):
         return condition.message != node.boot_id

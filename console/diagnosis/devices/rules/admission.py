@@ -5,7 +5,7 @@ from typing import NamedTuple
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.health.quotes import sign_of
 from console.model import codes
-from console.model.findings import Account, Cause, Evidence, Finding, Severity
+from console.model.findings import Account, Cause, Device, Evidence, Finding, Severity
 from console.model.workloads import Pod
 from console.text.phrases import count
 
@@ -50,12 +50,20 @@ _REFUSALS = {
     "requested number of devices unavailable": _Refusal(
         "none-free", "the scheduler and the kubelet disagree on how many are free", _FULL
     ),
-    "rpc failed": _Refusal("plugin-error", "the plugin answers with errors", "Read the plugin's log, then restart it."),
+    "rpc ": _Refusal(
+        "plugin-error",
+        "the plugin answers with errors",
+        "The plugin raised this error as it allocated a device. Read the plugin's log, then restart it.",
+    ),
     "failed to write checkpoint file": _Refusal(
         "checkpoint", "it cannot write its checkpoint file", "Check the node's disk, not its devices."
     ),
 }
-_UNKNOWN = _Refusal("unknown", "it could not allocate their devices", "Read the pod's message.")
+_UNKNOWN = _Refusal(
+    "unknown",
+    "it could not allocate their devices",
+    "The kubelet's device manager raised this error. Read the kubelet's journal on the node.",
+)
 _LEAKED = _REFUSALS["requested number of devices unavailable"]._replace(
     advice="The kubelet still counts devices as in use by pods that are gone, as after a forced deletion. "
     "Drain the node, and then restart the kubelet."
@@ -77,16 +85,22 @@ def admission_failures(facts: ResourceFacts) -> Finding | None:
     if start and _by_kubelet_restart(latest, start.at):
         cause, ongoing = _KUBELET_RESTART, facts.now.before(max(latest.failed_at, start.at) + RECENT)
     else:
-        repaired = bool(facts.allocatable) and facts.started > latest.failed_at
-        cause, ongoing = _cause_of(latest, facts), not repaired and facts.now.before(latest.failed_at + RECENT)
+        cause = _cause_of(latest, facts)
+        # The counts show that the plugin is back. Any other cause is over only once a later pod has got its device.
+        is_repaired = cause.advice == _NO_PLUGIN and facts.allocatable and facts.started > latest.failed_at
+        is_the_jobs = cause.at_fault == "job" and not facts.now.before(latest.failed_at + RECENT)
+        ongoing = not (is_repaired or is_the_jobs or _has_served_since(facts, latest))
     severity: Severity = "warning" if ongoing else "info"
     text = f"The kubelet refused {count(len(refused), 'pod')}, because {cause.text}."
+    needs_quote = cause.name in ("plugin-error", _UNKNOWN.name)
     return Finding(
         id=f"{codes.ADMISSION_FAILURES}/{cause.name}",
         code=codes.ADMISSION_FAILURES,
         severity=severity,
         title=f"The kubelet {'is refusing' if ongoing else 'earlier refused'} pods that ask for devices",
-        account=Account(text, Cause(f"Pod {latest.key}", latest.message)).with_note(_whose(refused, cause)),
+        account=Account(text, Cause(f"Pod {latest.key}", latest.message, "The refusal says" * needs_quote)).with_note(
+            _whose(refused, cause)
+        ),
         advice=cause.advice if ongoing else "The refusals have stopped. You can delete the Failed pods.",
         action="cordon" if ongoing and (not facts.allocatable or _is_the_nodes(refused, cause)) else None,
         since=min(pod.failed_at for pod in refused),
@@ -95,6 +109,11 @@ def admission_failures(facts: ResourceFacts) -> Finding | None:
         starved=tuple(pod.key for pod in refused),
         evidence=(Evidence("pods", latest.failed_at, f"{latest.key}: {latest.message}"),),
     )
+
+
+def _has_served_since(facts: ResourceFacts, refused: Pod) -> bool:
+    served = (pod.placed or pod.created for pod in facts.users if pod.has_started)
+    return max([facts.state.seen.served.get(facts.node.name, 0), *served]) >= (refused.placed or refused.created)
 
 
 def _by_kubelet_restart(pod: Pod, started: float) -> bool:
@@ -125,3 +144,8 @@ def _whose(refused: list[Pod], cause: _Refusal) -> str:
 def _is_about(pod: Pod, resource: str) -> bool:
     named = [name for name in pod.requests or () if name in pod.message]
     return not named or resource in named
+
+
+def is_effect_of(refusals: Finding, row: Device) -> bool:
+    """Whether the row's own fault explains the refusals. The row's finding then lists the refused pods."""
+    return row.has_own_fault and (not row.allocatable or refusals.id.endswith(_REFUSALS["GPU is lost"].name))

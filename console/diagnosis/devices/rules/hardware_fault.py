@@ -6,13 +6,11 @@ from msgspec.structs import replace
 
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.devices.hardware.physical import is_same, physical_devices_of
-from console.diagnosis.devices.hardware.reports import EXPORTER, PLUGINS_LOG, hardware_faults, unjudged_alert
+from console.diagnosis.devices.hardware.reports import EXPORTER, PLUGINS_LOG, hardware_faults
 from console.diagnosis.devices.verdict import Verdict
-from console.diagnosis.health.log_lines import shortened
 from console.model import codes
 from console.model.findings import Account, Cause, Evidence, Remedy
 from console.model.hardware import HardwareFault, PhysicalDevice, Repair, name_of
-from console.model.nodes import NodeCondition
 from console.model.workloads import Pod
 from console.text.phrases import in_quotes, listing
 
@@ -31,8 +29,6 @@ def with_hardware(facts: ResourceFacts, verdict: Verdict) -> Verdict:
     if verdict.status == "info" and verdict.code != codes.MAINTENANCE:
         return verdict
     faults = hardware_faults(facts)
-    if not faults and (alert := unjudged_alert(facts)):
-        verdict = _with_unjudged(verdict, alert)
     if not (faults or facts.may_know_devices):
         return verdict
     verdict = replace(verdict, physical=physical_devices_of(facts, faults))
@@ -57,11 +53,6 @@ def with_hardware(facts: ResourceFacts, verdict: Verdict) -> Verdict:
     if verdict.alarming and not is_grave and verdict.code != codes.MAINTENANCE_STUCK:
         return verdict.with_note(str(told))
     return replace(_hardware_fault(facts, verdict, worst, told), brief=_brief(worst, devices))
-
-
-def _with_unjudged(verdict: Verdict, alert: NodeCondition) -> Verdict:
-    words = in_quotes(shortened(alert.message))
-    return _in_doubt(verdict, f"The condition {alert.type}={alert.status}, which no profile knows, says: {words}.")
 
 
 def _hardware_fault(facts: ResourceFacts, above: Verdict, fault: HardwareFault, told: Account) -> Verdict:
@@ -115,8 +106,8 @@ def _with_a_remark(facts: ResourceFacts, verdict: Verdict, faults: Sequence[Hard
     told = _account(facts, fault, (), verdict)
     if verdict.code != codes.DEVICES_UNHEALTHY:
         return verdict.with_note(f"{told} {REPAIRS[fault.repair]}")
-    advice = f"{REPAIRS[fault.repair]} The plugin keeps the device unhealthy until it restarts."
-    return replace(verdict.because(told), advice=advice, brief=f"Xid {fault.xid}: {verdict.brief}")
+    advice = f"{REPAIRS[fault.repair]} Then restart the plugin, which alone can clear its mark."
+    return replace(verdict.because(told), advice=advice, action="restart", brief=f"Xid {fault.xid}: {verdict.brief}")
 
 
 def _in_doubt(verdict: Verdict, why: str) -> Verdict:

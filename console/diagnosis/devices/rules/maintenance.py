@@ -6,15 +6,19 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from console.diagnosis.devices.facts.marks import Mark
+from console.diagnosis.devices.facts.operators import Operator
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.devices.facts.stack import Stack
 from console.diagnosis.devices.verdict import Verdict
-from console.diagnosis.health.log_lines import explanation, is_error, time_of
+from console.diagnosis.health.log_lines import explanation, is_error, mentions, time_of
 from console.diagnosis.health.quotes import Quote, log_of, quoted, signed_lines
 from console.model import codes
 from console.model.findings import Evidence, Maintenance
 from console.model.workloads import Pod
 from console.text.phrases import duration, listing, timestamp
+
+_REJECTED_EVENT = "&Event{"
+"""A controller that cannot record an Event logs the whole Event, with the node's name. That error blocks no work."""
 
 
 class WorkUnderWay:
@@ -134,7 +138,7 @@ class WorkUnderWay:
             brief=f"{self._actor} {'failed' if work.failed else 'is stuck'}",
             evidence=[Evidence("nodes", mark.at, f"The node has {mark}.") for mark in self._marks],
             since=self.since,
-            reads=(self.worker,) if self.worker else (),
+            reads=(*filter(None, [self.worker]), *self._operator_pods),
         )
         if not (fault and fault.symptom) or work.expect == "removal":
             return self._with_its_error(verdict)
@@ -143,14 +147,38 @@ class WorkUnderWay:
         advice = f"{fault.advice} {work.advice}".strip() if work.failed else fault.advice
         return replace(verdict.blaming(fault.symptom, account), advice=advice)
 
+    @cached_property
+    def _operator_pods(self) -> list[Pod]:
+        operator = Operator(self._facts.state, self._marks[0].profile, self._facts.family, self._facts.now)
+        return [pod for pod in operator.pods if pod.ready][:2]
+
+    def _operators_error(self) -> tuple[Quote, str] | None:
+        """Returns the operator's last error about this node. An error that also names a pod on the node comes first."""
+        facts = self._facts
+        for pod in self._operator_pods:
+            if (log := log_of(facts.state, pod)) is None:
+                continue
+            errors = [line for line in log.current if is_error(line) and _REJECTED_EVENT not in line]
+            errors = [line for line in errors if mentions(line, facts.node.name)]
+            named = (
+                [each.name for each in facts.node_facts.pods if mentions(line, each.name)] for line in errors[::-1]
+            )
+            blocking = next(filter(None, named), list[str]())
+            about_them = [line for line in log.current if any(mentions(line, name) for name in blocking)]
+            if lines := about_them or errors[-1:]:
+                sign, line = next(iter(signed_lines(lines, facts.family)), (None, explanation(lines) or lines[-1]))
+                return quoted("log", log.at, line, sign), f"Pod {pod.key}"
+        return None
+
     def _with_its_error(self, verdict: Verdict) -> Verdict:
         quote, origin = self._error()
         if quote is None:
             return verdict
+        known = quote.sign.advice if quote.sign else ""
         return replace(
             verdict,
             cause=quote.cause(origin, f"{origin} says"),
-            advice=(quote.sign and quote.sign.advice) or verdict.advice,
+            advice=f"{known} {self.work.advice * self.work.failed}".strip() if known else verdict.advice,
             evidence=[*verdict.evidence, quote.evidence],
         )
 
@@ -162,6 +190,8 @@ class WorkUnderWay:
             known = [quoted("log", read_at, line, sign) for sign, line in signed_lines(lines, facts.family)]
             if quote := next(iter(known), quoted("log", read_at, explanation(errors)) if errors else None):
                 return quote, f"Pod {self.worker.key}"
+        if logged := self._operators_error():
+            return logged
         node = facts.node
         events = facts.state.events_about[f"Node {node.name}"]
         ours = [each for each in events if each.reason in self.work.dated_by or "Drain" in each.reason]

@@ -12,13 +12,15 @@ from console.diagnosis.devices.rules.walk import walk
 from console.diagnosis.devices.rules.wrong_count import DROP_GRACE, judge_count
 from console.diagnosis.devices.rules.zero_allocatable import judge_zero_allocatable
 from console.diagnosis.devices.verdict import Verdict
+from console.diagnosis.health.statuses import refusal_of
 from console.model import codes
 from console.model.findings import Evidence
-from console.model.nodes import DeviceClass
+from console.model.nodes import DeviceClass, SilentKubelet
 from console.model.selectors import parse_selector
 from console.model.workloads import Pod
-from console.profiles import like, selected
-from console.text.phrases import clock, listing
+from console.profiles import like, selected, watched_kinds
+from console.state.history import fall
+from console.text.phrases import clock, duration, listing
 
 KUBELET_GRACE = 25
 KUBELET_GRACE_ONCE_OTHERS_ARE_BACK = 15
@@ -37,7 +39,7 @@ def judge(facts: ResourceFacts) -> Verdict:
 def not_ready(facts: ResourceFacts) -> Verdict | None:
     node = facts.node
     if node.ready is not False:
-        return None
+        return _kubelet_silent(facts)
     if facts.now.before(node.ready_changed + KUBELET_GRACE):
         return Verdict("settling", "The node has just become NotReady.", brief="just became NotReady")
     if node.ready_changed < node.created + 60 and facts.now.before(node.created + JOIN_GRACE):
@@ -65,6 +67,24 @@ def not_ready(facts: ResourceFacts) -> Verdict | None:
     )
 
 
+def _kubelet_silent(facts: ResourceFacts) -> Verdict | None:
+    silent, start = facts.state.get(SilentKubelet, facts.node.name), facts.node_facts.kubelet_start
+    if silent is None or max(facts.node.ready_changed, start.at if start else 0) > silent.renewed:
+        return None
+    text = f"The kubelet last renewed its Lease {duration(silent.at - silent.renewed)} before the console looked."
+    return Verdict(
+        "warning",
+        f"{text} The node still says Ready, so its device counts may be out of date.",
+        code=codes.NODE_NOT_READY,
+        identity="silent",
+        title="The kubelet has stopped renewing its Lease",
+        brief="kubelet is silent",
+        advice="Check the node's kubelet, network and clock. If the node stays Ready, check the controller-manager.",
+        evidence=[Evidence("leases", silent.renewed, "The kubelet renewed its Lease.")],
+        since=silent.renewed,
+    )
+
+
 def _with_devices(facts: ResourceFacts) -> Verdict:
     if facts.health and facts.health.standing == "failing":
         lag = Evidence("nodes", 0, "The kubelet updates the node's counts every 10 s.")
@@ -83,7 +103,8 @@ def _without_devices(facts: ResourceFacts) -> Verdict:
     if symptom and symptom.lasting:
         return plugin_down(facts, reasons)
     failing = facts.is_failing
-    if wait := _joining(facts) or (not failing and _settling(facts)):
+    is_refused = facts.is_pod_due and facts.daemonset and refusal_of(facts.state, (), facts.daemonset, facts.now)
+    if not is_refused and (wait := _joining(facts) or (not failing and _settling(facts))):
         return Verdict(
             "settling",
             f"{wait} Waiting for the kubelet to report the devices.",
@@ -127,7 +148,9 @@ def _on_purpose(facts: ResourceFacts, specific: list[Evidence]) -> Verdict | Non
         return Verdict("info", f"{facts.resource} needs no plugin.", brief="needs no plugin")
     if label := _turned_off(facts):
         return _retired(facts, f"The label {label} turns the plugin off on this node.")
-    if why := _left_to_dra(facts) or _renamed(facts):
+    if switch := _made_needless(facts):
+        return Verdict("info", f"No pod needs {facts.resource}, because {switch}.", brief="not needed")
+    if why := _left_to_dra(facts) or _renamed(facts) or _taken_over(facts):
         return _retired(facts, why)
     if specific or (facts.capacity and not facts.succeeded):
         return None
@@ -162,6 +185,8 @@ def _replaced_by_sibling(facts: ResourceFacts) -> Verdict | None:
             return None
         text = f"{facts.name} advertises {others} but not {facts.resource}. Check its ConfigMap."
         return Verdict("unknown", text, reads=tuple(facts.candidate_pods), brief="not advertised")
+    if facts.lists_zero_anywhere and not (is_switchable or fall(facts.history, "capacity")):
+        return Verdict("info", f"{facts.name} finds no {facts.resource} on this node.", brief="not on this node")
     return _retired(facts, f"{facts.name} advertises {others} instead.")
 
 
@@ -204,6 +229,24 @@ def _renamed(facts: ResourceFacts) -> str:
             return f"{facts.name} now advertises the same devices under the name {other}."
     if names and not is_named(resource, names) and not _is_in_node_state(facts):
         return f"The configuration of {facts.name} no longer names {resource}. The plugin advertises {listing(live)}."
+    return ""
+
+
+def _taken_over(facts: ResourceFacts) -> str:
+    """Says that the plugin is gone and another plugin offers the same hardware, unless pods still want this name."""
+    if facts.candidates or facts.capacity != 0 or facts.holders or facts.resource in facts.state.waiting_for:
+        return ""
+    others = [name for name in facts.node_facts.stand_ins(facts.profile) if facts.node_facts.served_by[name]]
+    return f"Another plugin now offers the node's devices as {listing(others)}." if others else ""
+
+
+def _made_needless(facts: ResourceFacts) -> str:
+    """Names the switch in an operator's custom resource that lets pods do without the resource, or returns ""."""
+    kinds = watched_kinds(facts.node_facts.profiles)
+    for status in facts.state.statuses.of_role["operator"] if facts.resource not in facts.state.waiting_for else ():
+        for path, resource in kinds[status.resource].makes_needless.items() if status.settings else ():
+            if resource == facts.resource and path in status.settings:
+                return f"{status.key} sets {path.rpartition('.')[2]}"
     return ""
 
 

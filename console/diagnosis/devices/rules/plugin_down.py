@@ -4,10 +4,9 @@ from msgspec.structs import replace
 
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.devices.verdict import NO_HARDWARE, Verdict
-from console.diagnosis.health.log_lines import shortened
-from console.diagnosis.health.quotes import sign_of
+from console.diagnosis.health.statuses import refusal_of
 from console.model import codes
-from console.model.findings import Account, Cause, Evidence
+from console.model.findings import Account, Evidence
 from console.model.workloads import DaemonSet
 from console.profiles import like
 from console.text.phrases import listing
@@ -65,11 +64,8 @@ def why_absent(facts: ResourceFacts, daemonset: DaemonSet) -> tuple[Account, str
         return Account(f"{name} is being deleted."), "Install the DaemonSet again."
     if obstacle := daemonset.placement.obstacle(node):
         return Account(f"{name} does not schedule a pod on this node: {obstacle}."), _way_in(facts, daemonset)
-    if events := facts.state.events_about[name]:
-        error = shortened(max(events, key=lambda event: event.at).message)
-        sign = sign_of(error, facts.family)
-        advice = sign.advice if sign and sign.advice else "Fix the quota, policy or webhook that refuses the pod."
-        return Account(cause=Cause(name, error, f"{name} cannot create the pod")), advice
+    if refusal := refusal_of(facts.state, facts.family, daemonset, facts.now):
+        return refusal.account(name), refusal.advice()
     advice = "Check that the controller-manager is running and renewing its Lease."
     return Account(f"{name} selects this node but has created no pod."), advice
 

@@ -1,24 +1,25 @@
 """Rules that blame something beneath the plugin."""
 
-from collections.abc import Iterator
-
 from msgspec.structs import replace
 
-from console.diagnosis.devices.facts.plugins import words
+from console.diagnosis.devices.facts.nearby import lasting_symptom
+from console.diagnosis.devices.facts.operators import operators_of
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.devices.facts.stack import Fault, Stack
+from console.diagnosis.devices.hardware.physical import is_exporter
 from console.diagnosis.devices.rules.plugin_down import why_absent
 from console.diagnosis.devices.verdict import Verdict
-from console.diagnosis.health.containers import keeps_crashing
 from console.diagnosis.health.log_lines import explanation, is_error
-from console.diagnosis.health.pod_symptom import symptom_of
-from console.diagnosis.health.pods import is_steady
 from console.diagnosis.health.quotes import log_of, quoted, sign_of, signed_lines
-from console.diagnosis.health.symptom import Symptom
 from console.model import codes
 from console.model.findings import Evidence
 from console.model.workloads import Pod
 
+MOST_AGENTS = 2
+_CHECK_THE_POLICY = (
+    "The daemon raised this error as it applied the SriovNetworkNodePolicy. Check the policy against the card."
+)
+_OF_A_SILENT_PLUGIN = (codes.PLUGIN_DOWN, codes.PLUGIN_NOT_REGISTERED, codes.DEVICES_UNDISCOVERED, codes.DEVICES_LOST)
 _NO_RESTART = "A plugin restart cannot help."
 
 
@@ -67,7 +68,7 @@ def sync_failed(facts: ResourceFacts, stack: Stack, above: Verdict) -> Verdict |
         verdict.with_note(more),
         title=title,
         brief="VF set-up failed",
-        advice=f"{sign.advice if sign else 'Fix that error, or the SR-IOV policy.'} Until then a rescan finds nothing.",
+        advice=f"{sign.advice if sign else _CHECK_THE_POLICY} Until then a rescan finds nothing.",
         evidence=[quote.evidence, *verdict.evidence],
         cause=quote._replace(sign=sign).cause(f"SriovNetworkNodeState {facts.node.name}", title),
         reads=tuple(daemons[:1]),
@@ -81,49 +82,60 @@ def _daemons_error(facts: ResourceFacts, daemons: list[Pod]) -> str:
     return next((line for _, line in signed_lines(errors, facts.family)), explanation(errors))
 
 
-def with_suspect(facts: ResourceFacts, verdict: Verdict) -> Verdict:
-    """For a stack that no profile describes: a pod that fails beside the plugin may be what it stands on."""
-    own, failures = facts.pod, list(_failing_beside(facts))
-    if not failures:
-        return verdict
-    symptom = max(failures, key=lambda each: _is_related(facts, each.pod))
-    name = symptom.pod.name
-    if _is_related(facts, symptom.pod) and own and own.held_by and own.held_by.running_since:
-        waits = f"{own.name} waits in its init container {own.held_by.name}, most likely for {name}."
+def operator_down(facts: ResourceFacts, above: Verdict) -> Verdict | None:
+    """Returns the verdict for a plugin that has no pod because its operator cannot, or will not, install it."""
+    if facts.allocatable or facts.pod or facts.is_placed:
+        return None
+    for operator in operators_of(facts.state, facts.family, facts.now):
+        if found := operator.fault() or (operator.idleness() if above.alarming else None):
+            who, symptom = found
+            verdict = _blaming_stack(facts, above, f"{operator.profile.name}/operator")
+            return replace(
+                verdict.blaming(symptom, symptom.account(who).with_impact("So the node has no plugin.")),
+                title=f"{who} {symptom.state}, so {facts.resource} is missing",
+                brief=f"operator: {symptom.brief}",
+                advice=symptom.advice(),
+            )
+        if above.code == codes.PLUGIN_MISSING and not facts.daemonset:
+            return replace(above, advice=operator.where_to_look)
+    return None
+
+
+def with_agents(facts: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdict:
+    """Accounts for the pods that fail beside the plugin, where the stack itself holds.
+
+    A pod that no profile lists is the cause where neither an error of the plugin nor a kubelet restart is.
+    """
+    agents = facts.node_facts.failing_agents
+    symptoms = list(filter(None, (lasting_symptom(facts.state, facts.family, pod, facts.now) for pod in agents)))
+    # A pod that only waits in an init container is an effect of whatever it waits for.
+    symptoms = [each for each in symptoms if each.kind != "init"]
+    has_own_error = (verdict.cause or facts.symptom) and not _only_waits(facts)
+    is_unexplained = not (facts.allocatable or facts.outlived_kubelet or has_own_error)
+    unlisted = (each for each in symptoms if each.pod.agent and not stack.describes(each.pod))
+    suspects = [each for each in unlisted if not is_exporter(facts.family, each.pod)]
+    if suspects and is_unexplained and verdict.code in _OF_A_SILENT_PLUGIN:
+        symptoms.remove(symptom := suspects[0])
         blamed = _blaming_stack(facts, verdict, f"{symptom.pod.namespace}/{symptom.pod.workload}")
-        return replace(
-            blamed.blaming(symptom, symptom.account(name).with_impact(waits)),
-            title=f"{symptom.pod.workload} {symptom.state}, and {facts.name} waits",
+        likely = f"{facts.name} has no error of its own, and most likely depends on that pod."
+        verdict = replace(
+            blamed.blaming(symptom, symptom.account(symptom.pod.name).with_impact(likely)),
+            title=f"{symptom.pod.workload} {symptom.state} beside {facts.name}",
             brief=f"{symptom.pod.workload} {symptom.brief}",
             advice=f"{symptom.advice()} {_NO_RESTART}",
+            reads=(symptom.pod, *filter(None, [facts.pod])),
         )
-    if not verdict.alarming or facts.outlived_kubelet:
-        return verdict
-    return replace(
-        verdict.with_note(f"A suspect on the same node: {symptom.account(name)}"),
-        evidence=[*verdict.evidence, *symptom.evidence],
-        reads=(*(verdict.reads or filter(None, [own])), symptom.pod),
-    )
+    for symptom in symptoms[:MOST_AGENTS] if verdict.alarming else ():
+        verdict = replace(
+            verdict.with_note(f"Also on this node, {symptom.account(symptom.pod.name)}"),
+            evidence=[*verdict.evidence, *symptom.evidence],
+            reads=(*(verdict.reads or filter(None, [facts.pod])), symptom.pod),
+        )
+    return verdict
 
 
-def _failing_beside(facts: ResourceFacts) -> Iterator[Symptom]:
-    """The node's other pods of the plugin's namespace, if their faults will not pass by itself."""
-    node_facts = facts.node_facts
-    for pod in node_facts.agents:
-        is_neighbour = facts.plugin and pod.namespace == facts.plugin.namespace
-        if not is_neighbour or pod.deleted or pod.finished or pod in node_facts.plugin_pods.values():
-            continue
-        if not is_steady(pod, facts.now):
-            symptom = symptom_of(facts.state, facts.family, pod)
-            if symptom.lasting or (symptom.container and keeps_crashing(symptom.container)):
-                yield symptom
-
-
-def _is_related(facts: ResourceFacts, pod: Pod) -> bool:
-    """Everybody's agents run in kube-system, so there it takes a name that fits."""
-    fits = "driver" in pod.workload and "csi" not in pod.workload
-    named_alike = words(pod.workload) & words(f"{facts.name} {facts.resource}")
-    return pod.owner_kind == "DaemonSet" and (pod.namespace != "kube-system" or fits or bool(named_alike))
+def _only_waits(facts: ResourceFacts) -> bool:
+    return facts.symptom is not None and facts.symptom.kind == "init"
 
 
 def _blaming_stack(facts: ResourceFacts, above: Verdict, identity: str) -> Verdict:

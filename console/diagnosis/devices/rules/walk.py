@@ -10,10 +10,12 @@ from msgspec.structs import replace
 
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.devices.facts.stack import Stack
+from console.diagnosis.devices.rules.conditions import with_conditions
 from console.diagnosis.devices.rules.hardware_fault import with_hardware
 from console.diagnosis.devices.rules.maintenance import WorkUnderWay, work_under_way
-from console.diagnosis.devices.rules.stack_down import link_down, sync_failed, with_suspect
+from console.diagnosis.devices.rules.stack_down import link_down, operator_down, sync_failed, with_agents
 from console.diagnosis.devices.verdict import Verdict
+from console.diagnosis.health.origins import BY_THE_PROGRAM
 from console.diagnosis.health.pod_symptom import LONGEST_BACKOFF
 from console.diagnosis.health.quotes import quoted
 from console.model import codes
@@ -37,11 +39,13 @@ def walk(facts: ResourceFacts, judge_plugin: Callable[[], Verdict]) -> Verdict:
     work = work_under_way(facts, stack) if facts.node_facts.marks else None
     verdict = judge_plugin()
     # "info" is a zero that is meant, or a node without the hardware: neither has anything to lose.
-    if verdict.status != "info" and facts.node.ready is not False:
+    if verdict.status != "info" and facts.node.ready is not False and verdict.code != codes.NODE_NOT_READY:
         verdict = _beneath(facts, stack, verdict)
     if work:
         verdict = replace(_during(facts, stack, work, verdict), maintenance=work.record)
     verdict = with_hardware(facts, verdict)
+    if verdict.status != "info" and not verdict.hardware:
+        verdict = with_conditions(facts, verdict)
     return verdict if verdict.status == "healthy" else _once_loaded(facts, verdict)
 
 
@@ -78,6 +82,8 @@ def _beneath(facts: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdict:
     some_devices_fail = facts.allocatable and verdict.alarming
     if fault and (fault.link.builds or not some_devices_fail):
         return link_down(facts, fault, verdict)
+    if not (verdict.lacks_data or stack.starting) and (uninstalled := operator_down(facts, verdict)):
+        return uninstalled
     if facts.node_facts.sriov and (failed := sync_failed(facts, stack, verdict)):
         return failed
     if verdict.status == "healthy" and not stack.building:
@@ -86,7 +92,7 @@ def _beneath(facts: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdict:
         return waiting
     if verdict.code in _EXPLAINED_BY_LOG and facts.started:
         verdict = _explained(facts, stack, verdict)
-    return verdict if stack.is_known or facts.allocatable else with_suspect(facts, verdict)
+    return with_agents(facts, stack, verdict)
 
 
 def _waiting_for_stack(facts: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdict | None:
@@ -97,7 +103,7 @@ def _waiting_for_stack(facts: ResourceFacts, stack: Stack, verdict: Verdict) -> 
         text = f"{link.title} is starting ({pod.name}). It should be Ready by {clock(starting.until)}."
         return Verdict("settling", text, reads=() if pod.held_by else (pod,), brief=f"{link.name} is starting")
     grace = REGISTER_AFTER_STACK if facts.started else LONGEST_BACKOFF
-    if verdict.alarming and not facts.allocatable and facts.now.before(stack.ready_since + grace):
+    if verdict.alarming and facts.pod and not facts.allocatable and facts.now.before(stack.ready_since + grace):
         text = f"The driver stack became Ready at {clock(stack.ready_since)}. Waiting for the plugin."
         return Verdict("settling", text, brief="waiting for devices")
     return None
@@ -112,15 +118,19 @@ def _explained(facts: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdict:
     pod, at = facts.pod, facts.log.at if facts.log else 0
     assert pod
     if not facts.signs:
-        if facts.allocatable or not facts.complaint:
+        if not facts.complaint:
             return verdict
         quote = quoted("log", at, facts.complaint)
-        advice, evidence = f"Start from that error. {verdict.advice}", [*verdict.evidence, quote.evidence]
-        return replace(verdict, cause=quote.logged_by(pod), advice=advice, evidence=evidence)
+        verdict = replace(verdict, cause=quote.logged_by(pod), evidence=[*verdict.evidence, quote.evidence])
+        if facts.capacity is None:  # the plugin has never worked here, and would only fail again
+            return replace(verdict, advice=BY_THE_PROGRAM, action=None)
+        return replace(verdict, advice=f"The plugin itself logged this error. {verdict.advice}")
     sign, line = facts.signs[0]
     cause = quoted("log", at, line, sign).logged_by(pod)
     if not sign.blocks_restart:
-        return replace(verdict, cause=cause, advice=sign.advice or verdict.advice)
+        fails_to_register = verdict.code == codes.PLUGIN_NOT_REGISTERED and facts.capacity is None
+        action = None if fails_to_register and sign.advice and not facts.outlived_kubelet else verdict.action
+        return replace(verdict, cause=cause, advice=sign.advice or verdict.advice, action=action)
     verdict = verdict.because(Account(cause=cause))
     if facts.started < stack.ready_since and not sign.restart_loses_all:
         advice = f"Restart the plugin: it started before the driver stack was Ready, at {clock(stack.ready_since)}."

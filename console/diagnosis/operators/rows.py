@@ -1,10 +1,11 @@
 """The rows of the Operators screen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from console.diagnosis.components import Components
 from console.diagnosis.devices.facts.plugins import plugin_of
-from console.diagnosis.health.log_lines import shortened
+from console.diagnosis.health.statuses import refusal_of, status_symptom
 from console.diagnosis.now import Now
 from console.diagnosis.operators.backends import (
     Backend,
@@ -14,14 +15,12 @@ from console.diagnosis.operators.deadlock import being_deleted, kind_and_name, t
 from console.diagnosis.operators.webhooks import Gate
 from console.model.findings import WORST_FIRST, Component, Finding, Status
 from console.model.operators import APIService
-from console.model.workloads import Controller, Deployment
+from console.model.workloads import DaemonSet, Deployment, Pod
 from console.profiles import Profiles, like
 from console.state.cluster import State
 from console.text.phrases import count
 
 MOST_DELETIONS = 200
-LONGEST_RETRY = 1000
-"""A controller whose pod is refused tries again within this many seconds."""
 
 
 class Found(NamedTuple):
@@ -30,11 +29,15 @@ class Found(NamedTuple):
     by_thing: dict[str, Finding]
     by_service: dict[str, Finding]
     weakening: Finding | None
+    failing: Sequence[Finding] = ()
 
 
-def components(state: State, profiles: Profiles, now: Now, every_gate: list[Gate], found: Found) -> list[Component]:
+def components(
+    state: State, profiles: Profiles, now: Now, every_gate: list[Gate], found: Found, near: Components
+) -> list[Component]:
     """Returns the rows of the Operators screen, worst first."""
-    rows = [*_controllers(state, profiles, now)]
+    by_id = {each.id.partition("/")[2]: each for each in reversed(found.failing)}
+    rows = [*_controllers(state, profiles, now, near, by_id), *_statuses(state, profiles, near, by_id)]
     rows += [
         _webhook_row(gate, found.weakening if gate.weakened else found.by_service.get(gate.backend.service))
         for gate in every_gate
@@ -48,28 +51,48 @@ def aggregated_apis(state: State) -> list[APIService]:
     return [api for _, api in sorted(state.all(APIService).items()) if api.service]
 
 
-def _controllers(state: State, profiles: Profiles, now: Now) -> Iterator[Component]:
+def _controllers(
+    state: State, profiles: Profiles, now: Now, near: Components, failing: dict[str, Finding]
+) -> Iterator[Component]:
+    pods = ((state.get(Pod, name.removeprefix("Pod ")), reason) for name, reason in near.excused.items())
+    excuses = {f"{pod.namespace}/{pod.workload}": f". {pod.name}: {reason}" for pod, reason in pods if pod}
     operators = [pattern for profile in profiles for pattern in profile.operators]
-    controllers: list[Controller] = [each for each in state.host_daemonsets[None] if plugin_of(profiles, each)]
-    controllers += [each for each in state.stack_daemonsets[None] if each not in controllers]
-    controllers += [each for _, each in sorted(state.all(Deployment).items()) if like(each.name, operators)]
+    daemonsets = [each for each in state.host_daemonsets[None] if plugin_of(profiles, each)]
+    daemonsets += [*state.stack_daemonsets[None], *filter(None, (state.get(DaemonSet, key) for key in failing))]
+    deployments = (each for _, each in sorted(state.all(Deployment).items()))
+    listed = (each for each in deployments if like(each.name, operators) or each.key in failing)
+    controllers: list[DaemonSet | Deployment] = [*{each.key: each for each in daemonsets}.values(), *listed]
     for each in controllers:
         status, detail = _progress(state, each, now)
+        finding = failing.get(each.key)
         yield Component(
             kind=type(each).__name__,
             name=each.key,
-            status=status if each.desired else "info",
+            status=finding.severity if finding else status if each.desired else "info",
             state=f"{each.ready}/{each.desired} ready",
-            detail="being deleted" if each.deleted else detail,
+            detail="being deleted" if each.deleted else detail and detail + excuses.get(each.key, ""),
+            finding=finding,
         )
 
 
-def _progress(state: State, controller: Controller, now: Now) -> tuple[Status, str]:
+def _statuses(state: State, profiles: Profiles, near: Components, failing: dict[str, Finding]) -> Iterator[Component]:
+    for status in (*state.statuses.of_role["operator"], *state.statuses.of_role["machine"]):
+        symptom, excuse = status_symptom(status, profiles), near.excused.get(status.key, "")
+        is_silent = not (status.state or status.conditions) or (excuse and not symptom)
+        yield Component(
+            kind=status.kind,
+            name=status.place,
+            status="unknown" if is_silent else "healthy" if symptom is None else "settling" if excuse else "warning",
+            state=status.state or ("no status" if is_silent else "not ready" if symptom else "ready"),
+            detail=f"{excuse} {symptom.quotes[0].text if symptom else ''}".strip(),
+            finding=failing.get(status.key.replace(" ", "/")),
+        )
+
+
+def _progress(state: State, controller: DaemonSet | Deployment, now: Now) -> tuple[Status, str]:
     if controller.updated < controller.desired:
-        events = state.events_about[f"{type(controller).__name__} {controller.key}"]
-        refusal = max(events, key=lambda event: event.at, default=None)
-        if refusal and now.before(refusal.at + LONGEST_RETRY):
-            return "warning", f"cannot create pods: {shortened(refusal.message)}"
+        if refusal := refusal_of(state, (), controller, now):
+            return "warning", f"cannot create pods: {refusal.quotes[0].text}"
         return "settling", f"rolling out: {controller.updated} updated"
     unready = controller.desired - controller.ready
     return ("warning", f"{count(unready, 'pod')} not Ready") if unready > 0 else ("healthy", "")

@@ -1,0 +1,117 @@
+"""Reading the status of an object of any kind, by the API's conventions and the paths that its profile gives."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from console.model.statuses import Condition, ObjectStatus
+from console.profiles import WatchedKind
+from console.sources.wire.meta import OwnedMeta, WireCondition, WireObject, devices, message, seconds
+
+_NOTHING = msgspec.Raw(b"{}")
+_STATES = ("printableStatus", "state.phase", "jobDeploymentStatus", "state", "phase")
+_FINISHED = ("Complete", "Completed", "Succeeded", "Failed", "Finished", "Terminated", "Aborted", "Stopped")
+_COPIES = ("replicas", "parallelism", "count")
+_QUEUE_LABEL = "kueue.x-k8s.io/queue-name"
+MOST_CONDITIONS = 12
+
+
+class WireStatus(WireObject, frozen=True):
+    """The spec and the status stay unparsed until they are needed, because most jobs in a cluster have finished."""
+
+    metadata: OwnedMeta
+    spec: msgspec.Raw = _NOTHING
+    status: msgspec.Raw = _NOTHING
+
+    def worth_keeping(self, kind: WatchedKind) -> ObjectStatus | None:
+        """Returns the record, unless the object has finished, or is a job or a machine that wants no device."""
+        if kind.role in ("operator", "queue"):
+            return self.as_kind(kind)
+        if _is_finished(msgspec.json.decode(self.status)):
+            return None
+        record = self.as_kind(kind)
+        is_launched = kind.role == "machine" and not any(each.is_unmet for each in record.conditions)
+        return record if record.wants_devices and not is_launched else None
+
+    def as_kind(self, kind: WatchedKind) -> ObjectStatus:
+        meta, spec, status = self.metadata, msgspec.json.decode(self.spec), msgspec.json.decode(self.status)
+        whole, owner = {"spec": spec, "status": status}, meta.controller or next(iter(meta.owner_references), None)
+        requests = _requests(spec) or _requests({"limits": _at(status, "capacity")})
+        observed, states = _at(status, "observedGeneration"), _at(whole, kind.node_states)
+        return ObjectStatus(
+            **meta.identity,
+            kind=kind.kind,
+            shown_kind=kind.shown_as,
+            resource=kind.resource,
+            role=kind.role,
+            created=seconds(meta.creation_timestamp),
+            deleted=seconds(meta.deletion_timestamp),
+            owner=f"{owner.kind} {meta.namespace}{'/' * bool(meta.namespace)}{owner.name}" if owner else "",
+            state=_text(status, *_STATES),
+            message=_text(status, "message", "state.message", "reason"),
+            conditions=tuple(each for each in _conditions(status) if each.message or not each.is_good)[
+                :MOST_CONDITIONS
+            ],
+            is_outdated=isinstance(observed, int) and observed < meta.generation,
+            is_suspended=_at(spec, "suspend") is True or _text(spec, "stopPolicy").startswith("Hold"),
+            is_finished=kind.role in ("job", "admission") and _is_finished(status),
+            requests={**({kind.needs: 1} if kind.needs else {}), **requests},
+            has_claims=b'"resourceClaims"' in bytes(self.spec),
+            queue=self._queue(kind, whole),
+            node=_text(whole, kind.node),
+            node_states={node: _text(each, "status") for node, each in states.items()}
+            if isinstance(states, dict)
+            else {},
+            settings={path: text for path in (*kind.settings, *kind.makes_needless) if (text := _text(whole, path))},
+        )
+
+    def _queue(self, kind: WatchedKind, whole: object) -> str:
+        if kind.queue and (name := _text(whole, kind.queue[1])):
+            return f"{kind.queue[0]} {name}"
+        name = (self.metadata.labels or {}).get(_QUEUE_LABEL, "")
+        return f"LocalQueue {name}" if name else ""
+
+
+def _at(value: Any, path: str) -> Any:
+    for name in path.split("."):
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def _text(value: object, *paths: str) -> str:
+    """Returns the first of the fields that holds a string or is true."""
+    found = ("true" if each is True else each for each in (_at(value, path) for path in paths))
+    return message(next((each for each in found if each and isinstance(each, str)), ""))
+
+
+def _conditions(status: object) -> Iterator[Condition]:
+    listed = _at(status, "conditions")
+    for each in listed if isinstance(listed, list) else ():
+        with suppress(msgspec.ValidationError):  # some kinds keep something else under that name
+            yield msgspec.convert(each, WireCondition).record()
+
+
+def _is_finished(status: object) -> bool:
+    ended = (each.type in _FINISHED and each.status == "True" for each in _conditions(status))
+    return _text(status, *_STATES) in _FINISHED or any(ended)
+
+
+def _requests(part: object) -> Counter[str]:
+    """Adds up the devices that any part of a spec asks for. A template counts once for each of its replicas."""
+    total = Counter[str]()
+    if isinstance(part, list):
+        return sum(map(_requests, part), total)
+    if not isinstance(part, dict):
+        return total
+    for name, value in part.items():
+        if name in ("limits", "requests", "minResources") and isinstance(value, dict):
+            total |= Counter(devices(value))
+        elif name == "deviceName" and isinstance(value, str) and "/" in value:
+            total[value] += 1
+        elif name not in ("metadata", "initContainers"):
+            total += _requests(value)
+    copies = next((part[name] for name in _COPIES if isinstance(part.get(name), int)), 1)
+    return +Counter({resource: amount * copies for resource, amount in total.items()})
