@@ -7,10 +7,11 @@ import tempfile
 from pathlib import Path
 
 import console
-from benchmarks import beside_k9s, limits, recording
+from benchmarks import beside_k9s, jobs, limits, recording
 
 PARTS = {
     "k9s": beside_k9s.run,
+    "jobs": jobs.run,
     "small": limits.small,
     "recording": recording.run,
     "largest": limits.largest,

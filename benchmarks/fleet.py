@@ -202,3 +202,22 @@ def storm(nodes: int, at: float) -> Iterator[Json]:
 
 def _warning(about: Json, at: float, reason: str, message: str) -> Json:
     return objects.event("Pod", objects.key_of(about), at, reason, message, "kubelet") | {"type": "Warning"}
+
+
+def _job(key: str, **spec: object) -> Json:
+    pod_spec = _filled(objects.workload_spec({GPU: 8}), "trainer:v1") | {"restartPolicy": "Never"}
+    return objects.new("batch/v1", "Job", key, BORN, spec={"template": {"spec": pod_spec}, **spec})
+
+
+def finished_job(number: int) -> Json:
+    at = timestamp(BORN)
+    ended = [{"type": name, "status": "True", "lastTransitionTime": at} for name in ("SuccessCriteriaMet", "Complete")]
+    status = {"startTime": at, "completionTime": at, "succeeded": 1, "conditions": ended}
+    return _job(f"{TEAMS[number % len(TEAMS)]}/finished-{number}") | {"status": status}
+
+
+def crashing_pod(number: int, nodes: int, at: float) -> Json:
+    """A pod that has just failed. Each of 500 jobs has four such pods, on four nodes."""
+    made = _job_pod(2 * 10**6 + 16 * (number // 4) + number % 4, number * 2 % nodes, "running")
+    made["metadata"]["creationTimestamp"] = timestamp(at - 60)
+    return objects.failed(made, at)

@@ -44,6 +44,11 @@ class Loader:
             await _each(self.nodes, lambda number: _send(http, "POST", "/api/v1/nodes", fleet.node(number)))
             await _each(self.pods, lambda number: _create(http, fleet.pod(number, self.nodes)))
 
+    async def add_jobs(self, finished: int, crashing: int) -> None:
+        async with self._client() as http:
+            await _each(finished, lambda number: _create(http, fleet.finished_job(number)))
+            await _each(crashing, lambda number: _create(http, fleet.crashing_pod(number, self.nodes, time.time())))
+
     async def read_and_discard(self) -> float:
         """The floor under any client's loading time: nodes and pods side by side, in gzipped pages of 500."""
 

@@ -9,19 +9,19 @@ from benchmarks.stopwatch import LOADED, Timed, p95, row
 from tests.cluster import ControlPlane
 
 
-def _asked(cluster: ControlPlane) -> dict[str, str]:
+def asked(cluster: ControlPlane) -> dict[str, str]:
     mine = (each for each in cluster.audit() if each.get("userAgent", "").startswith("devconsole"))
     return {each["auditID"]: each["requestURI"] for each in mine}
 
 
 def at_start_and_at_rest(cluster: ControlPlane, nodes: int) -> None:
-    earlier = _asked(cluster)
+    earlier = asked(cluster)
     with Timed(cluster=cluster) as console:
         console.seconds_until(LOADED)
         console.wait(5)
-        started = _asked(cluster)
+        started = asked(cluster)
         console.wait(60)
-        quiet = _asked(cluster).keys() - started.keys()
+        quiet = asked(cluster).keys() - started.keys()
     at_start = [uri for identity, uri in started.items() if identity not in earlier]
     pages = sum("continue=" in uri for uri in at_start)
     row(f"requests at start, {nodes:,} nodes", f"{len(at_start) - pages}", f"and {pages} later pages")
@@ -33,7 +33,7 @@ def in_a_storm(cluster: ControlPlane, loader: Loader) -> None:
     with Timed(cluster=cluster) as console:
         console.seconds_until(LOADED)
         console.wait(5)
-        earlier = _asked(cluster)
+        earlier = asked(cluster)
         (storm := Process(target=lambda: asyncio.run(loader.storm()), daemon=True)).start()
         lasted = -console.seconds_until(LOADED)
         delays = console.key_delays(lambda: not storm.is_alive())
@@ -45,4 +45,4 @@ def in_a_storm(cluster: ControlPlane, loader: Loader) -> None:
         findings = sum(map(int, re.findall(r"[✖▲](\d+)", console.shows("2 Findings"))))
         row(f"storm on {loader.nodes:,} nodes, over {lasted:.0f} s: findings", str(findings))
         row("  key p95, and peak memory", f"{p95(delays):.0f} ms", f"{console.memory():.0f} MiB")
-        row("  requests", str(len(_asked(cluster).keys() - earlier.keys())))
+        row("  requests", str(len(asked(cluster).keys() - earlier.keys())))

@@ -9,7 +9,8 @@ import msgspec
 import platformdirs
 
 from console.errors import ConsoleError
-from console.profiles import Profile, Profiles, Section, built_in
+from console.profiles import Profile, Profiles, built_in
+from console.profiles.section import Section
 
 T = TypeVar("T")
 Name = Annotated[str, msgspec.Meta(pattern="^[a-z0-9][a-z0-9-]*$")]

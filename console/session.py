@@ -9,6 +9,7 @@ from typing import Literal, TypeVar
 
 from console.diagnosis.engine import Diagnosis
 from console.diagnosis.tracker import Tracker
+from console.lookups import Lookups
 from console.model.observations import ActionStep, FindingChange, Gap, Moment, Observation, SourceStatus, Story, Trouble
 from console.pacing import Ration, paced, timed
 from console.profiles import Profiles
@@ -65,6 +66,7 @@ class Session:
         self.address: Address = NO_CLUSTER
         self.state = State(profiles)
         self.state.is_dump, self.state.has_every_node = mode == "dump", not selector
+        self.lookups = Lookups()
         self.diagnosis = Diagnosis(self.state, profiles)
         self.timeline = deque[Moment](maxlen=MOST_MOMENTS)
         self.troubles = deque[str](maxlen=20)

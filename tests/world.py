@@ -9,6 +9,7 @@ from console.config import load_profiles
 from console.diagnosis.devices.facts.expectations import configured
 from console.diagnosis.devices.facts.node_facts import NodeFacts
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
+from console.diagnosis.health.crashes import crash_of
 from console.diagnosis.now import Now
 from console.model.inspections import (
     ContainerLog,
@@ -19,7 +20,7 @@ from console.model.inspections import (
     ProbeReport,
     Socket,
 )
-from console.model.nodes import Node
+from console.model.nodes import Event, Node
 from console.model.observations import Gone, SourceStatus
 from console.model.record import tag_of
 from console.model.workloads import Pod
@@ -27,7 +28,7 @@ from console.profiles import watched_kinds
 from console.session import Session
 from console.sources.demo import objects
 from console.sources.kinds import KINDS, any_kind, status_kind
-from console.sources.logs import pod_excerpt, telling_container
+from console.sources.logs import event_list, pod_excerpt, telling_container
 from console.sources.wire.plugin_config import WirePluginConfig
 from console.text.phrases import timestamp
 
@@ -165,6 +166,24 @@ class World:
         record = self.session.state.get(Pod, objects.key_of(pod))
         log = ContainerLog(telling_container(record), current, tuple(previous))
         self.session.observe(pod_excerpt(self.session.profiles, record, self.now, [log]))
+        self.session.settle()
+
+    def dies(self, pod, *lines, ago=0, code=1):
+        """The job's pod fails for good, and its log is read."""
+        pod = self.put(objects.failed(pod, self.now - ago, code))
+        state = self.session.state
+        if crash := crash_of(state, self.session.profiles, state.get(Pod, objects.key_of(pod)), lines, self.now):
+            self.session.observe(crash)
+        self.session.settle()
+        return pod
+
+    def events(self, reference, *events):
+        """Answers the question for an object's Events. Each Event is a type, a reason and a message."""
+        records = [
+            Event(reference, reason, message, at=self.now, is_warning=kind == "Warning", name=reason)
+            for kind, reason, message in events
+        ]
+        self.session.observe(event_list(reference, self.now, records))
         self.session.settle()
 
     def expected(self, resource, node="node-1"):

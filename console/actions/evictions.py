@@ -11,12 +11,15 @@ import msgspec
 from console.actions.access import is_denial
 from console.actions.fresh import read_guard, read_pod, read_residents
 from console.actions.task_run import Result, TaskRun, may_have_happened
+from console.diagnosis.health.crashes import crashed_container
 from console.kube.api import KubeError, Refused
+from console.model.crashes import Crash
 from console.model.nodes import Node
 from console.model.workloads import Pod
 from console.planning.drain import latecomers
 from console.planning.facts import Resident
 from console.recording.job_output import without_own_output
+from console.sources.crashes import read_crash
 from console.sources.kinds import PODS
 from console.text.phrases import count, listing
 
@@ -24,7 +27,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 1.0, 10.0
 AT_ONCE = 10
 REPORT_EVERY = 1.0
 LAST_LOOK = 5.0
-MOST_MESSAGES = 200
+MOST_MESSAGES, MOST_LOGS = 200, 20
 
 # A conflict is a failed uid precondition, or two evictions at one budget.
 _PASSING = (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.CONFLICT, HTTPStatus.SERVICE_UNAVAILABLE)
@@ -137,6 +140,7 @@ class Evictions:
         run = self._run
         pods = [without_own_output(pod, run.session.profiles) for pod in self._pods]
         if failed := [pod for pod in pods if pod.phase == "Failed"]:
+            await self._save_signatures()
             # Where there are too many, one of each message comes first.
             ranked = [*{pod.message: pod for pod in failed}.values(), *failed] if failed[MOST_MESSAGES:] else failed
             lines = list(dict.fromkeys(map(_last_words, ranked)))[:MOST_MESSAGES]
@@ -149,6 +153,22 @@ class Evictions:
         for pod in self._pods:
             if pod.key in plugins:
                 await run.save_logs(pod)
+
+    async def _save_signatures(self) -> None:
+        """Reads the logs of the newest crashed pods, which go with the pods, and saves the signature of each."""
+        session = self._run.session
+        crashed = [pod for pod in self._pods if pod.finished and pod.uses_devices and crashed_container(pod)]
+        crashed = sorted(crashed, key=lambda pod: -pod.failed_at)[:MOST_LOGS]
+
+        async def read(pod: Pod) -> None:
+            async with self._turns:
+                with suppress(KubeError):
+                    await read_crash(session, pod)
+
+        await asyncio.gather(*map(read, crashed))
+        crashes = ((pod, session.state.get(Crash, f"{pod.key}/{pod.node}")) for pod in crashed)
+        if lines := [f"{pod.key}: {crash.words}" for pod, crash in crashes if crash and crash.words]:
+            self._run.journal.evidence(self._run.task.node, "Signatures in the logs of failed pods", lines)
 
     async def _after_departures(self) -> tuple[Resident, ...]:
         """Waits until a fresh list shows that the evicted pods are gone. Returns the pods that are on the node then."""

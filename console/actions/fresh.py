@@ -1,6 +1,7 @@
 """Reading afresh the objects that a plan is made from. A watch may be behind."""
 
-from contextlib import aclosing
+from collections.abc import Iterable
+from contextlib import aclosing, suppress
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -9,13 +10,17 @@ import msgspec
 from console.errors import ConsoleError
 from console.kube.api import KubeError, Params, Reader, Refused
 from console.model.nodes import Node
+from console.model.statuses import JobKey, ObjectStatus
 from console.model.workloads import DaemonSet, Pod
 from console.planning.facts import DRAIN_ANNOTATION, Budget, DrainNote, Resident
-from console.sources.kinds import DAEMONSETS, LEASES, NODES, PODS, UNREADABLE, Kind
+from console.planning.machines import MACHINES
+from console.profiles import Profiles, watched_kinds
+from console.sources.kinds import DAEMONSETS, LEASES, NODES, PODS, UNREADABLE, Kind, status_kind
 from console.sources.live.listing import PAGE, answer, pages
 from console.sources.wire.locks import NODE_LEASES, WireLease
 from console.sources.wire.meta import LabelSelector, Wire, WireObject, seconds
 from console.sources.wire.nodes import WireNode
+from console.sources.wire.statuses import WireStatus
 from console.sources.wire.workloads import WireDaemonSet, WirePod
 
 T = TypeVar("T")
@@ -109,6 +114,23 @@ async def read_budgets(reader: Reader, residents: tuple[Resident, ...]) -> tuple
     except KubeError:
         return None
     return tuple(budgets)
+
+
+async def read_machines(
+    reader: Reader, profiles: Profiles, residents: Iterable[Resident]
+) -> dict[JobKey, ObjectStatus]:
+    """Reads the virtual machines of the pods. A namespace in which they cannot be read is left out."""
+    jobs, machines = {each.pod.job_key for each in residents if each.pod.job_key.kind == "VMI"}, {}
+    if (watched := watched_kinds(profiles).get(MACHINES)) is None:
+        return {}
+    kind = status_kind(watched, "v1", namespaced=True)
+    for namespace in sorted({job.namespace for job in jobs}):
+        with suppress(KubeError, *UNREADABLE):
+            listed = (
+                answer(bytes(raw), WireStatus).as_kind(watched) for raw in await _list(reader, kind, namespace, {})
+            )
+            machines.update({each.job_key: each for each in listed if each.job_key in jobs})
+    return machines
 
 
 async def read_guard(reader: Reader, pod: Pod) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from console.actions.fresh import read_daemonset, read_residents
+from console.actions.fresh import read_daemonset, read_machines, read_residents
 from console.config import Config
 from console.kube.api import Reader
 from console.planning.facts import Facts
@@ -31,4 +31,5 @@ class PlanInputs:
         concerned = [each.pod for each in residents if each.daemonset and (each.pod.host or every_daemonset)]
         owners = {f"{pod.namespace}/{pod.workload}" for pod in concerned}
         daemonsets = {key: await read_daemonset(self.reader, key) for key in owners}
-        return replace(self.facts, residents=residents, daemonsets=daemonsets)
+        machines = await read_machines(self.reader, self.profiles, residents) if every_daemonset else {}
+        return replace(self.facts, residents=residents, daemonsets=daemonsets, machines=machines)

@@ -21,6 +21,7 @@ from console.planning.facts import Facts
 from console.planning.fleet import room_on, sweeping, with_room
 from console.planning.hardware import unread_evidence
 from console.planning.identity import kept_to, pod_uids, request_for
+from console.planning.machines import default_strategy
 from console.planning.plan import Plan, Request, Task
 from console.planning.pods import migrations_on, with_impact
 from console.planning.webhooks import with_dead_webhooks
@@ -141,6 +142,7 @@ class PlanMaker:
             claimants=frozenset(pod for claim in session.state.claims_at[name] for pod in claim.pods),
             profiles=session.profiles,
             migrations=migrations_on(session.state, name),
+            eviction_strategy=default_strategy(session.state.statuses.of_role["operator"]),
             locks=tuple(session.state.reboot_locks[name]),
         )
         plan = ACTIONS[request.verb].planner()

@@ -163,9 +163,9 @@ async def perform(
 
 
 def _nodes_of(session: LiveSession, keys: tuple[str, ...]) -> list[str]:
-    from console.cli.why import find_pod
+    from console.inquiry.subject import find_pod
 
-    pods = [find_pod(session, key) for key in keys]
+    pods = [find_pod(session.state, key) for key in keys]
     if homeless := next((pod for pod in pods if not pod.node), None):
         raise ConsoleError(f"{homeless.key} is on no node, so there is nothing to evict it from")
     return [pod.node for pod in pods]

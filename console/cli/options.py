@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from console.errors import ConsoleError
+from console.text.names import check_name
 from console.text.time_of_day import DAY, TimeOfDay
 
 if TYPE_CHECKING:
@@ -176,12 +177,6 @@ def live_options(*, record: bool, node: str = "", operators: bool = True, comman
         record_to=flag("record"),
         command=command,
     )
-
-
-def check_name(name: str) -> None:
-    """Raises unless the text is a valid Kubernetes name, because names go into request paths and field selectors."""
-    if not re.fullmatch(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", name):
-        raise ConsoleError(f"{name!r} is not a Kubernetes name")
 
 
 class NodeName(click.ParamType[str]):

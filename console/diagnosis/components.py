@@ -134,13 +134,13 @@ class Components:
             known = (each for each in operators if status in each.objects)
             operator = next(known, None) or Operator(self._state, NO_PROFILE, self._profiles, self._now)
             if not operator.is_at_work:
-                self._excuse(status.key, "Its operator does not run, so its status is out of date.")
+                self._excuse(status.reference, "Its operator does not run, so its status is out of date.")
             elif symptom := operator.complaint(status):
                 # An error is shown at once, and is an alarm only once the operator has had its time to recover.
                 lag, is_error = self._lag(status, symptom), may_explain(symptom.quotes[0].text)
-                if is_error or not self._excuse(status.key, lag):
-                    identity = status.key.replace(" ", "/")
-                    yield Failing(status.key, identity, symptom, (operator.profile,), is_vital=not lag)
+                if is_error or not self._excuse(status.reference, lag):
+                    identity = status.reference.replace(" ", "/")
+                    yield Failing(status.reference, identity, symptom, (operator.profile,), is_vital=not lag)
 
     def _lag(self, status: ObjectStatus, symptom: Symptom) -> str:
         """Says why an operator's complaint is not a fault of its own, or returns "" if the complaint is."""
@@ -156,7 +156,7 @@ class Components:
         for status in self._state.statuses.of_role["machine"]:
             symptom = status_symptom(status, self._profiles)
             is_young = self._now.before(status.created + MACHINE_LAUNCH)
-            if symptom and not self._excuse(status.key, "Its machine is being launched." * is_young):
+            if symptom and not self._excuse(status.reference, "Its machine is being launched." * is_young):
                 family = tuple(each for name in status.requests for each in family_of(self._profiles, name, NO_PROFILE))
                 advice = "The autoscaler raised this error as it launched the machine. Check its node class and quota."
                 yield Failing(f"A {status.kind}", status.kind, symptom, family, status.node, advice=advice)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
 
-from console.diagnosis.conclusions import Conclusions, Question
+from console.diagnosis.conclusions import Conclusions, JobVerdict, Question
 from console.diagnosis.devices.node import diagnose_node
 from console.diagnosis.elections.rules import diagnose_elections
 from console.diagnosis.merge import merged
@@ -18,6 +18,7 @@ from console.diagnosis.recent_changes import revision_questions
 from console.diagnosis.workloads.rules import diagnose_workloads
 from console.model.findings import WORST_FIRST, Component, Device, Election, Finding, Wait
 from console.model.nodes import Node
+from console.model.statuses import JobKey
 from console.profiles import Profiles
 from console.state.cluster import ELECTIONS, EVERY_NODE, OPERATORS, WAITING, WORKLOADS, Scope, State
 from console.state.jobs import Need
@@ -165,6 +166,9 @@ class Diagnosis:
 
     def waits(self) -> dict[Need, Wait]:
         return self._conclusions.get(WORKLOADS, _NOTHING).waits
+
+    def jobs(self) -> dict[JobKey, JobVerdict]:
+        return self._conclusions.get(WORKLOADS, _NOTHING).jobs
 
     def components(self) -> tuple[Component, ...]:
         return self._conclusions.get(OPERATORS, _NOTHING).components

@@ -76,8 +76,11 @@ def _evidence(parts: Sequence[Finding], witnesses: Sequence[str], *, by_node: bo
 
 def _workloads(state: State, finding: Finding) -> tuple[Workload, ...]:
     victims = list(filter(None, (state.get(Pod, key) for key in finding.starved)))
-    hits_holders = finding.alarming and finding.traits.has_device_row
-    holders = _holders(state, finding.nodes, finding.resources) if hits_holders else []
+    holders = list(filter(None, (state.get(Pod, key) for key in finding.bad_holders)))
+    if finding.alarming and finding.traits.harms_holders:
+        # Where the holder of the bad device is known, its neighbours are unharmed.
+        unknown = sorted({*finding.nodes} - {pod.node for pod in holders})
+        holders += _holders(state, unknown, finding.resources)
     return workloads_of(state, holders, victims)
 
 

@@ -80,7 +80,8 @@ def _has_first_victims(old: Finding, new: Finding) -> bool:
 
 
 def _gist(finding: Finding) -> object:
-    if finding.code == codes.PODS_WAITING:  # a queue moves all day long
+    is_routine = finding.code in (codes.JOB_BLOCKED, codes.JOBS_CRASHING) and not finding.alarming
+    if is_routine or finding.code == codes.PODS_WAITING:  # a queue moves all day long
         return None
     return (
         finding.summary,

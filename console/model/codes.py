@@ -58,6 +58,8 @@ MAINTENANCE_STUCK = _code("maintenance-stuck", Traits("node", "allocatable", nee
 ADMISSION_FAILURES = _code("admission-failures", Traits("pods", starves=False))
 PODS_FAILING = _code("pods-failing", Traits("pods", starves=False, compares_nodes=True))
 PODS_WAITING = _code("pods-waiting", Traits("pods", starves=False))
+JOB_BLOCKED = _code("job-blocked", Traits("pods", starves=False))
+JOBS_CRASHING = _code("jobs-crashing", Traits("pods", starves=False, compares_nodes=True))
 COMPONENT_FAILING = _code("component-failing", Traits("operator"))
 LEADER_STALE = _code("leader-stale", Traits("election"))
 LEADER_FLAPPING = _code("leader-flapping", Traits("election"))

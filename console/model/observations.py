@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from console.model.crashes import Crash
 from console.model.findings import Finding
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, LogExcerpt, PluginConfig, ProbeReport
@@ -67,6 +68,7 @@ Stored = (
     | ObjectStatus
     | EventList
     | SilentKubelet
+    | Crash
 )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from console.model.record import Object, Record
 
@@ -49,12 +49,21 @@ class Condition(Record, frozen=True):
         return f"{self.type}={self.status}{reason}: {self.message}".removesuffix(": ")
 
 
+class JobKey(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+
 class ObjectStatus(Object, frozen=True, tag="object-status"):
     """The status of an object whose kind a profile names, or that owns a plugin."""
 
     kind: str = ""
-    shown_kind: str = ""
-    """The name under which users know the kind, where that is not the API's: "VMI", or "VolcanoJob"."""
+    job_kind: str = ""
+    """The kind by which the object's pods name their job, where that is not the API's: "VMI", or "VolcanoJob"."""
     resource: str = ""
     """The object's resource as 'plural.group'."""
     role: KindRole = "job"
@@ -87,12 +96,16 @@ class ObjectStatus(Object, frozen=True, tag="object-status"):
 
     @property
     def key(self) -> str:
-        return f"{self.shown_kind or self.kind} {self.place}"
+        return f"{self.resource}/{self.namespace}/{self.name}"
 
     @property
     def reference(self) -> str:
         """The object as its Events and the objects that it owns refer to it."""
         return f"{self.kind} {self.place}"
+
+    @property
+    def job_key(self) -> JobKey:
+        return JobKey(self.job_kind or self.kind, self.namespace, self.name)
 
     @property
     def wants_devices(self) -> bool:

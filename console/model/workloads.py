@@ -1,12 +1,11 @@
 """Pods and their controllers."""
 
 import re
-from typing import NamedTuple
 
 from console.model.nodes import Counts, Node, Taint, spelled_taints
 from console.model.record import Object, Record
 from console.model.selectors import Selector, matches, spelled
-from console.model.statuses import Condition
+from console.model.statuses import Condition, JobKey, ObjectStatus
 
 # The DaemonSet controller adds tolerations for these to every pod.
 _ALWAYS_TOLERATED = {
@@ -130,15 +129,11 @@ class Job(Record, frozen=True):
     queue: str = ""
     labels: tuple[tuple[str, str], ...] = ()
     """The labels that all the job's pods share. One of the labels may name the job's team."""
-
-
-class JobKey(NamedTuple):
-    kind: str
-    namespace: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.namespace}/{self.name}"
+    containers: tuple[str, ...] = ()
+    """The pod's containers that use its devices. The other containers are sidecars."""
+    image: str = ""
+    runtime_class: str = ""
+    scheduler: str = ""
 
 
 class Scheduling(Record, frozen=True):
@@ -192,6 +187,10 @@ class Pod(Object, frozen=True, tag="pod"):
     """When the pod was scheduled to its node."""
     device_ids: tuple[str, ...] = ()
     """The ids of the devices that the pod holds, where its status or NVSentinel's annotation gives them."""
+    ip: str = ""
+    """The address of a device pod, by which the logs of its peers name it."""
+    networks: tuple[str, ...] = ()
+    """The NetworkAttachmentDefinitions that the pod asks Multus for."""
     awaits_networks: bool = False
     """Whether the pod is Pending on a node, and asks Multus for a network, which may need a VF, but no device."""
 
@@ -255,6 +254,8 @@ class Controller(Object, frozen=True):
 class Deployment(Controller, frozen=True, tag="deployment"):
     refusal: Condition | None = None
     """The ReplicaFailure condition, while the API server refuses the Deployment's new pods."""
+    as_job: ObjectStatus | None = None
+    """The Deployment as a job, if its pods ask for devices."""
 
 
 Images = tuple[tuple[str, str], ...]

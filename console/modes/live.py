@@ -32,6 +32,7 @@ from console.sources.demo.scenarios import SCENARIOS
 from console.sources.demo.server import DemoServer
 from console.sources.live.inspector import Inspector
 from console.sources.live.logs import follow_log, plugin_finder, read_log
+from console.sources.live.lookups import LiveLookups
 from console.sources.live.manifests import read_yaml
 from console.sources.live.node_logs import read_node_logs
 from console.sources.live.streams import Extent, Streams
@@ -85,6 +86,7 @@ class LiveSession(Session):
         if abs(cluster.server_ahead) > CLOCKS_DISAGREE:
             gap = f"{roughly(abs(cluster.server_ahead))} {'behind' if cluster.server_ahead > 0 else 'ahead of'}"
             self.observe(Trouble(f"This machine's clock is {gap} the API server's. All times here are the server's."))
+        self.lookups = LiveLookups(self.state, cluster.requests)
         self.streams = Streams(self, cluster.watches, extent)
         self.inspector = Inspector(self, cluster.requests)
         self.planner = PlanMaker(

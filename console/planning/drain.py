@@ -8,6 +8,7 @@ from console.model.selectors import matches, parse_selector
 from console.model.workloads import Pod
 from console.planning.cordon import handover_notes
 from console.planning.facts import DRAIN_ANNOTATION, Facts, Resident, other_automation
+from console.planning.machines import of_a_machine
 from console.planning.plan import DrainOptions, Fate, Permission, Request, Task
 from console.text.phrases import count, listing
 
@@ -83,7 +84,7 @@ def _fates(options: DrainOptions, facts: Facts) -> list[Fate]:
         fate = _filtered(resident, options, facts)
         if fate.fate == "evict" and not options.disable_eviction:
             fate = _budgeted(fate, resident, facts, spent)
-        fates.append(fate)
+        fates.append(of_a_machine(fate, facts, deletes=options.disable_eviction))
     return fates
 
 

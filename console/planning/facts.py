@@ -8,6 +8,7 @@ from console.diagnosis.devices.facts.marks import Mark, marks_on
 from console.model.findings import Device
 from console.model.nodes import Node, SriovNodeState
 from console.model.selectors import Selector, matches
+from console.model.statuses import JobKey, ObjectStatus
 from console.model.workloads import DaemonSet, Pod
 from console.profiles import Profiles, built_in
 
@@ -68,6 +69,10 @@ class Facts(Struct, frozen=True, kw_only=True):
     """The DaemonSets whose reboot lock the node holds."""
     migrations: tuple[str, ...] = ()
     """The virtual machines that are moving to or from the node."""
+    machines: dict[JobKey, ObjectStatus] = {}
+    """The virtual machines of the node's pods, as far as they can be read."""
+    eviction_strategy: str = ""
+    """The cluster's eviction strategy for a virtual machine that has none of its own."""
     unread: tuple[str, ...] = ()
     """A sentence for each source of hardware evidence that could not be read."""
     drain: DrainNote | None = None

@@ -66,6 +66,8 @@ class Fate(Struct, frozen=True):
     budget: str = ""
     must_wait: bool = False
     """Whether the pod's disruption budget does not allow the eviction now."""
+    migrates: bool = False
+    """Whether the pod's virtual machine moves to another node, so that its work goes on."""
 
     def __str__(self) -> str:
         return f"{self.fate:5} {self.pod.key}{f': {self.why}' if self.why else ''}"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from console.diagnosis.health.jobs import tally_of
 from console.diagnosis.workloads.impact import GANGS, sized, workloads_of
-from console.model.workloads import JobKey
+from console.model.statuses import JobKey
 from console.planning.drain import fates_when_chosen
 from console.planning.facts import Facts
 from console.planning.plan import Fate, Permission, Request, Task
@@ -58,7 +58,7 @@ def plan_clean(facts: Facts) -> Task:
         task,
         method="clean",
         effect=f"Delete the Failed pods that asked for devices, {len(pods):,} at the moment.",
-        risks=("Their logs go with them. Their messages are saved first.",),
+        risks=("Their logs go with them. Their messages, and known errors in the newest logs, are saved first.",),
         notes=(*notes, *[f"and pods of {count(len(kinds) - MOST_JOBS, 'other job')}"] * (len(kinds) > MOST_JOBS)),
         permissions=tuple(Permission("delete", "pods", name) for name in sorted({pod.namespace for pod in pods})),
         fates=tuple(Fate(pod, "evict") for pod in pods),
@@ -67,7 +67,7 @@ def plan_clean(facts: Facts) -> Task:
 
 def with_impact(tasks: Sequence[Task], state: State) -> tuple[Task, ...]:
     """Adds to every task what the plan's evictions do to each job, counted across all the plan's nodes."""
-    evicted = (fate.pod for task in tasks for fate in task.fates if fate.fate == "evict")
+    evicted = (fate.pod for task in tasks for fate in task.fates if fate.fate == "evict" and not fate.migrates)
     pods = [pod for pod in evicted if pod.uses_devices and not pod.finished]
     taken, lines = Counter(pod.job_key for pod in pods), []
     for job in workloads_of(state, pods)[:MOST_JOBS]:

@@ -8,12 +8,13 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, convert
+from msgspec import Meta, convert
 
 from console.errors import ConsoleError
 from console.model.hardware import Repair
 from console.model.selectors import matches, parse_selector
-from console.model.statuses import KindRole
+from console.profiles.jobs import KnownHold, Signature, WatchedKind
+from console.profiles.section import Section, check_pattern
 
 
 def like(name: str, patterns: Iterable[str]) -> bool:
@@ -28,10 +29,6 @@ def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
 def selected(labels: Mapping[str, str], selectors: Iterable[str]) -> str:
     """Returns the first of the selectors that matches the labels, or "" if none matches."""
     return next((text for text in selectors if matches(parse_selector(text), labels)), "")
-
-
-class Section(Struct, frozen=True, forbid_unknown_fields=True, rename="kebab"):
-    pass
 
 
 class Rescan(Section, frozen=True):
@@ -59,13 +56,6 @@ class CountLabel(Section, frozen=True):
     """Whether the label is true only while the plugin advertises no other resource."""
     by_value: dict[str, int] = {}
     """For a label that is no number, such as the instance type: the count for each pattern of its values."""
-
-
-def _check_pattern(key: str, pattern: str) -> None:
-    try:
-        re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"`{key}` is not a regular expression: {error}") from None
 
 
 def _check_selectors(selectors: Iterable[str]) -> None:
@@ -101,7 +91,7 @@ class LogSign(Section, frozen=True):
     """For how many seconds the error is normal in a job's pod that is starting."""
 
     def __post_init__(self) -> None:
-        _check_pattern("pattern", self.pattern)
+        check_pattern("pattern", self.pattern)
 
 
 class StackLink(Section, frozen=True):
@@ -168,7 +158,7 @@ class Work(Section, frozen=True):
     def __post_init__(self) -> None:
         if sum(map(bool, (self.label, self.annotation, self.taint, self.event))) != 1:
             raise ValueError("work needs one of `label`, `annotation`, `taint` and `event`")
-        _check_pattern("begins", self.begins)
+        check_pattern("begins", self.begins)
 
 
 class HealthSign(Section, frozen=True):
@@ -203,7 +193,7 @@ class KnownFault(Section, frozen=True):
     pattern: str = ""
 
     def __post_init__(self) -> None:
-        _check_pattern("pattern", self.pattern)
+        check_pattern("pattern", self.pattern)
 
 
 class Exporter(Section, frozen=True):
@@ -218,33 +208,6 @@ class DraDriver(Section, frozen=True):
     """The container that serves this driver, in a pod that serves several DRA drivers."""
     replaces_plugin: bool = True
     """Whether the DRA driver serves the same devices as the profile's device plugin."""
-
-
-class WatchedKind(Section, frozen=True):
-    """A kind of object whose status is watched wherever the cluster serves the kind. Paths are dotted."""
-
-    resource: str
-    """The kind's resource as 'plural.group'."""
-    kind: str
-    role: KindRole
-    shown_as: str = ""
-    """The name under which users know the kind, where that is not `kind`."""
-    controllers: tuple[str, ...] = ()
-    """Patterns for the names of the Deployments that act on such objects, and write their status."""
-    required: bool = False
-    """Whether the operator installs nothing unless an object of this kind, or of another required kind, exists."""
-    queue: tuple[str, str] | None = None
-    """The kind of the queue that such an object waits in, and the path of the queue's name."""
-    node: str = ""
-    """The path of the name of the object's node."""
-    node_states: str = ""
-    """The path of a map from a node's name to the `status` of the operator's work on that node."""
-    needs: str = ""
-    """A device resource that every such object needs without asking for it."""
-    settings: tuple[str, ...] = ()
-    """The paths of other fields to keep."""
-    makes_needless: dict[str, str] = {}
-    """By the path of a switch, the device resource that no pod needs while that switch is true."""
 
 
 class Profile(Section, frozen=True, eq=False):
@@ -314,6 +277,10 @@ class Profile(Section, frozen=True, eq=False):
     work: tuple[Work, ...] = ()
     dra: tuple[DraDriver, ...] = ()
     kind: tuple[WatchedKind, ...] = ()
+    hold: tuple[KnownHold, ...] = ()
+    signature: tuple[Signature, ...] = ()
+    try_in_pod: str = ""
+    """A command that shows, inside a job's pod, whether the pod can use its device."""
     health: tuple[HealthSign, ...] = ()
     fault: tuple[KnownFault, ...] = ()
     exporter: Exporter | None = None
@@ -326,10 +293,10 @@ class Profile(Section, frozen=True, eq=False):
     def __post_init__(self) -> None:
         _check_selectors((*self.pod_labels, *self.hardware_labels, *self.hardware_hints, *self.paused_labels))
         _check_selectors(self.on_request_labels)
-        _check_pattern("no-room", self.no_room)
-        _check_pattern("run-begins", self.run_begins)
+        check_pattern("no-room", self.no_room)
+        check_pattern("run-begins", self.run_begins)
         for pattern in self.instance_types:
-            _check_pattern("instance-types", pattern)
+            check_pattern("instance-types", pattern)
         if unknown := {work.worker for work in self.work} - {"", *(link.name for link in self.stack)}:
             raise ValueError(f"`worker` names no link of the stack: {min(unknown)}")
 
@@ -392,3 +359,16 @@ def watched_kinds(profiles: Profiles) -> dict[str, WatchedKind]:
 def operated_by(profiles: Profiles, workload: str) -> Profiles:
     """Returns the profiles whose operator is the Deployment of this name."""
     return tuple(profile for profile in profiles if like(workload, profile.operator_deployments))
+
+
+@lru_cache(maxsize=64)
+def signatures(profiles: Profiles) -> dict[str, Signature]:
+    """Returns the profiles' signatures by name, the most telling first: a node's, either's, a job's, a victim's."""
+    named = {each.name: each for profile in reversed(profiles) for each in profile.signature}
+    order = ("node", "either", "job", "victim", "nothing")
+    return dict(sorted(named.items(), key=lambda pair: order.index(pair[1].blame)))
+
+
+def signature_in(profiles: Profiles, output: str) -> Signature | None:
+    telling = (each for each in signatures(profiles).values() if each.blame != "nothing")
+    return next((each for each in telling if re.search(each.pattern, output)), None) if output else None

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from console.model.inspections import LogExcerpt, PodWarning
 from console.model.observations import ActionStep, Stored
 from console.model.workloads import Container, Pod
-from console.profiles import Profiles, links_of, operated_by
+from console.profiles import Profiles, links_of, operated_by, signature_in
+from console.profiles.jobs import words_of
 from console.recording.format import Entry, Snapshot
 
 _WRITTEN_BY_THE_NODE = ("StartError", "ContainerCannotRun", "ContainerStatusUnknown")
@@ -45,12 +46,10 @@ def without_own_output(pod: Pod, profiles: Profiles) -> Pod:
 
 
 def signature(output: str, profiles: Profiles) -> str:
-    """The known error in a job's output, with only the words that its pattern spells out, and short numbers."""
-    signs = (sign for profile in profiles for sign in profile.log)
-    if found := next(filter(None, (re.search(sign.pattern, output) for sign in signs)), None):
-        spelled = found.re.pattern.lower()
-        return re.sub(r"\w+", lambda word: word[0] if _is_harmless(word[0], spelled) else "…", found[0])
-    return ""
+    """Returns the words of the known error in a job's output, or "" if the output has no known error."""
+    if known := signature_in(profiles, output):
+        return known.words_in(output)
+    return next(filter(None, (words_of(sign.pattern, output) for profile in profiles for sign in profile.log)), "")
 
 
 def _saved_pod(line: str, profiles: Profiles) -> str:
@@ -58,10 +57,6 @@ def _saved_pod(line: str, profiles: Profiles) -> str:
         return msgspec.json.encode(without_own_output(msgspec.json.decode(line, type=Pod), profiles)).decode()
     except msgspec.DecodeError:  # redaction may have cut the line's JSON short
         return "(The state of a pod was left out, because it may hold the pod's own output.)"
-
-
-def _is_harmless(word: str, pattern: str) -> bool:
-    return word.lower() in pattern or (word.isdecimal() and len(word) <= 3)
 
 
 def _stored(thing: Stored, profiles: Profiles) -> Stored:

@@ -9,7 +9,7 @@ from console.text.phrases import count, timestamp
 from console.views.as_json import SCHEMA, Json, device_json, election_json, finding_json
 from console.views.blind_spots import blind_spots, unjudged, unread_exporters, unseen, warnings
 from console.views.details.finding import describe, manual_steps, remedy_command
-from console.views.details.pod import pod_json, waiting_pods
+from console.views.details.pod import job_json, pod_json, unwell_jobs, waiting_pods
 from console.views.grid import print_grid
 from console.views.marks import DEVICE_TITLES, ELECTION_STATUS, MARKS, Cell, device_cells, styled, worst_first
 from console.views.theme import TERMINAL
@@ -33,6 +33,7 @@ def check_json(session: Session) -> Json:
         "elections": [election_json(row) for row in diagnosis.elections()],
         "findings": [finding_json(finding, now, session.address) for finding in diagnosis.findings()],
         "waiting": [pod_json(pod, why) for pod, why in waiting_pods(session)],
+        "jobs": [job_json(session.state, job, why) for job, why in unwell_jobs(session)],
         "sources": [
             {"name": source.name, "state": source.state, **({"detail": source.detail} if source.detail else {})}
             for source in session.state.sources.summary()

@@ -146,7 +146,8 @@ class ListScreen(FilteredScreen, Generic[K]):
 
     def _finds_jobs(self) -> bool:
         wanted, jobs = self.wanted, self.session.state.jobs.pods
-        names = (" ".join((str(job), *(pod.key for pod in jobs.unordered(job)))) for job in jobs.groups())
+        known = (*jobs.groups(), *self.session.diagnosis.jobs())
+        names = (" ".join((str(job), *(pod.key for pod in jobs.unordered(job)))) for job in known)
         return bool(wanted) and self.TAB not in ("", "Workloads") and any(map(wanted.finds, names))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

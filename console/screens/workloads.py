@@ -4,10 +4,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, Generic
 
 from textual.binding import Binding, BindingType
+from textual.widget import Widget
 
 from console.diagnosis.health.jobs import devices_of, tally_of
 from console.diagnosis.health.pods import health_of
-from console.model.workloads import JobKey, Pod
+from console.diagnosis.workloads.impact import queue_of
+from console.model.statuses import JobKey
+from console.model.workloads import Pod
 from console.screens.base import Hints
 from console.screens.details import FindingPage, NodePage
 from console.screens.listing import K, ListScreen
@@ -16,6 +19,7 @@ from console.text.phrases import age
 from console.views.details.pod import Reasons, Why, rank
 from console.views.marks import MARKS, STALE, Cell, number
 from console.views.theme import Role
+from console.widgets.clues import Clues
 from console.widgets.columns import Column
 from console.widgets.screen_context import ScreenContext
 from console.widgets.verdict import Explanation
@@ -81,9 +85,8 @@ class WorkloadsScreen(_Explained[JobKey]):
             self.screen_context.search = ""
 
     def keys(self) -> list[JobKey]:
-        reasons = Reasons(self.session)
-        self._whys = whys = {job: reasons.of_job(job) for job in self.session.state.jobs.pods.groups()}
-        return sorted(whys, key=lambda job: (rank(whys[job]), job.namespace, job.name, job.kind))
+        self._whys = Reasons(self.session).jobs()
+        return list(self._whys)
 
     def _first_pod(self, key: JobKey) -> Pod | None:
         return next(iter(self.session.state.jobs.pods.unordered(key)), None)
@@ -91,17 +94,14 @@ class WorkloadsScreen(_Explained[JobKey]):
     def cells(self, key: JobKey) -> Sequence[Cell]:
         pod, amounts = self._first_pod(key), self.amounts(key)
         job = pod.job if pod else None
-        team = (
-            dict(job.labels).get(self.screen_context.team_label, "")
-            if job
-            else "?" * bool(self.screen_context.team_label)
-        )
+        is_unrecorded, label = pod is not None and job is None, self.screen_context.team_label
+        team = dict(job.labels).get(label, "") if job else "?" * bool(label and is_unrecorded)
         return (
             self.mark(key),
             Cell(key.namespace),
             Cell(key.name),
             Cell(key.kind, "muted"),
-            Cell(job.queue if job else "?", "muted"),
+            Cell("?" if is_unrecorded else queue_of(self.session.state, key), "muted"),
             Cell(team, "muted"),
             *(
                 Cell(number(int(amounts[title])), role if amounts[title] else "muted")
@@ -128,12 +128,12 @@ class WorkloadsScreen(_Explained[JobKey]):
         return {pod.node for pod in self.session.state.jobs.pods.unordered(key)}
 
     def explain(self, key: JobKey) -> Explanation:
-        return self.explained(key, str(key), "its pods")
+        return self.explained(key, str(key), "its pods and its log")
 
     def nothing(self) -> str:
         source = self.session.state.sources.get("pods")
         if source.state in ("live", "stale"):
-            return "No pod that can be seen holds or wants a device."
+            return "No job that can be seen holds or wants a device."
         return f"Pods are {source.state.replace('-', ' ')}. {source.detail}"
 
     def hints(self) -> Hints:
@@ -160,11 +160,22 @@ class PodsScreen(_Explained[str], NodeKeys):
     def __init__(self, screen_context: ScreenContext, job: JobKey) -> None:
         super().__init__(screen_context)
         self._job = job
+        self._clues = Clues(screen_context, job)
+
+    def body(self) -> Iterable[Widget]:
+        return self._filter, self._clues, self.table, self.verdict
 
     def keys(self) -> list[str]:
         reasons = Reasons(self.session)
         self._whys = whys = {pod.key: reasons.of_pod(pod) for pod in self.session.state.jobs.pods[self._job]}
-        return sorted(whys, key=lambda key: rank(whys[key]))
+        return sorted(
+            whys,
+            key=lambda key: (
+                whys[key].reason not in ("failing", "failed"),
+                rank(whys[key]),
+                self._pod(key).node != whys[key].node,
+            ),
+        )
 
     def _pod(self, key: str) -> Pod:
         return self.session.state.get(Pod, key) or Pod(name=key.partition("/")[2], phase="Succeeded")
@@ -200,13 +211,19 @@ class PodsScreen(_Explained[str], NodeKeys):
         return self.explained(key, f"{self._job} · {key.partition('/')[2]}", more)
 
     def nothing(self) -> str:
-        return f"{self._job} has no pods any longer."
+        return f"{self._job} has no pods."
+
+    def _explanation(self) -> Explanation:
+        if self._whys:
+            return super()._explanation()
+        why = self._clues.why
+        return Explanation(str(self._job), why.text, advice=why.advice)
 
     def hints(self) -> Hints:
-        placed = bool(self.target().nodes)
-        on_node = (
-            [("enter", "node"), *[("E", "evict")] * self.screen_context.can_write, ("l", "logs")] if placed else []
-        )
+        placed, key = bool(self.target().nodes), self.table.selected
+        is_blamed = key is not None and self.why(key).node == self._pod(key).node
+        writes = [*[("c", "cordon its node")] * is_blamed, ("E", "evict")]
+        on_node = [("enter", "node"), *writes * self.screen_context.can_write, ("l", "logs")] if placed else []
         return [("esc", "back"), *on_node, ("d", "describe"), *super().hints()]
 
     def target(self) -> Target:

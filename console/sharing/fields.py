@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.inspect import LiteralType, UnionType, type_info
 
+from console.model.crashes import Crash
 from console.model.findings import Finding, Workload
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, ProbeReport
@@ -62,12 +63,12 @@ Role = Literal[
 
 _BY_FIELD: dict[Role, str] = {
     "reason": "why",
-    "node": "node nodes nominated witness rebooting",
+    "node": "node nodes nominated witness rebooting peer",
     "namespace": "namespace",
     "name": "workload queue config_maps claims",
     "quoted-name": "pool",
     "holder": "holder last_holder takeovers handovers",
-    "reference": "about service pod pods holders bad_holders starved owner",
+    "reference": "about service pod pods holders bad_holders starved owner networks",
     "identity": "who actor author user context",
     "image": "image",
     "provider": "provider_id",
@@ -75,7 +76,7 @@ _BY_FIELD: dict[Role, str] = {
     "device": "uuid device devices device_ids unhealthy healthy part_of",
     "product": "capacity allocatable requests driver model",
     "version": "kernel os_image runtime kubelet server_version",
-    "key": "scheduler gates finalizers component cordoned_by",
+    "key": "scheduler runtime_class gates finalizers component cordoned_by",
     "label": "entries",
     "labels": "labels",
 }
@@ -94,6 +95,7 @@ _BY_RECORD: tuple[tuple[Any, str, Role], ...] = (
     (Gone, "key", "value"),
     (Gone, "kind", "fixed"),
     (Finding, "code", "fixed"),
+    (Crash, "signature", "fixed"),
     (ActionStep, "verb", "fixed"),
     (Header, "format", "fixed"),
 )

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from console.model.observations import Stored
-from console.profiles import WatchedKind
+from console.profiles.jobs import WatchedKind
 from console.sources.wire import dra, locks, nodes, operators, revisions, statuses, workloads
 from console.sources.wire.meta import WireObject
 
@@ -84,6 +84,11 @@ def status_kind(watched: WatchedKind, version: str, *, namespaced: bool) -> Kind
         alias=watched.resource,
         convert=lambda wire: wire.worth_keeping(watched),
     )
+
+
+def is_built_in(resource: str) -> bool:
+    """Whether a resource, given as 'plural.group', is one of Kubernetes' own kinds of job, which have no CRD."""
+    return resource.partition(".")[2] in ("apps", "batch")
 
 
 def owner_kind(resource: str, kind: str) -> WatchedKind:

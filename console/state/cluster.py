@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeVar, assert_never, cast, get_args
 
 from msgspec.structs import asdict, replace
 
+from console.model.crashes import Crash
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, LogExcerpt, PluginConfig, ProbeReport
 from console.model.locks import ConfigMap, Endpoints, Lease, LockObject
@@ -45,7 +46,7 @@ from console.state.jobs import Jobs, runs_on
 from console.state.memory import Memory
 from console.state.peers import Peers
 from console.state.sources import PODS_OF_NODE, Sources
-from console.state.statuses import Statuses
+from console.state.statuses import Statuses, crash_of_machine
 from console.state.traits import traits
 from console.state.upgrades import node_upgrades, seen_rollout
 
@@ -61,6 +62,7 @@ WORKLOADS: Scope = ("workloads", "")
 EVERYTHING = frozenset({EVERY_NODE, WAITING, ELECTIONS, OPERATORS, WORKLOADS})
 
 DEVICE_SOURCES = ("nodes", "pods", "daemonsets", "events", "resourceslices", "resourceclaims", "deviceclasses")
+MOST_CRASHES = 2000
 _KINDS: dict[str, type[Object]] = {tag_of(kind): kind for kind in get_args(Stored)}
 
 
@@ -160,8 +162,9 @@ class State:
                     return set()
                 if name == PODS_OF_NODE:
                     return {("node", namespace)}
-                is_of_devices = name in DEVICE_SOURCES or name in watched_kinds(self._profiles)
-                return set(EVERYTHING) if is_of_devices else {ELECTIONS, OPERATORS}
+                watched = watched_kinds(self._profiles).get(name)
+                is_of_devices = name in DEVICE_SOURCES or (watched and watched.role == "operator")
+                return set(EVERYTHING) if is_of_devices else {ELECTIONS, OPERATORS, WORKLOADS}
             case Gap(since, "asleep"):
                 for status in self.sources.lost("asleep"):
                     self.sources.update(since, status)
@@ -220,16 +223,13 @@ class State:
             case Revisions():
                 return {WAITING}
             case Deployment():
-                if new is None:
-                    self.seen.last_logs.pop(key, None)
-                return {
-                    ELECTIONS,
-                    OPERATORS,
-                    *([EVERY_NODE, WORKLOADS] if self.operators.replace(key, old, new) else ()),
-                }
-            case ObjectStatus(role=role):
-                nodes: set[Scope] = {("node", node) for node in self.statuses.replace(key, old, new)}
-                return {OPERATORS, WORKLOADS, *([EVERY_NODE] if role == "operator" else nodes)}
+                return self._deployment_changed(key, old, new)
+            case ObjectStatus():
+                return self._status_changed(at, old, new)
+            case Crash():
+                if len(objects) > MOST_CRASHES:
+                    del objects[min(objects, key=lambda key: (objects[key].ended, key))]
+                return {WORKLOADS}
             case EventList():
                 return {WORKLOADS}
             case ResourceSlice():
@@ -238,7 +238,9 @@ class State:
                 return {WORKLOADS, WAITING, *(("node", home) for home in self.claims_at.replace(key, old, new))}
             case DeviceClass() | DeviceTaintRule():
                 return {EVERY_NODE, WORKLOADS}
-            case SriovNodeState() | KubeletReport() | ProbeReport() | NodeClock() | ExporterReport() | SilentKubelet():
+            case SriovNodeState():
+                return {("node", key), WORKLOADS, OPERATORS}
+            case KubeletReport() | ProbeReport() | NodeClock() | ExporterReport() | SilentKubelet():
                 return {("node", key)}
             case LogExcerpt():
                 pod = self.get(Pod, key)
@@ -288,6 +290,28 @@ class State:
         if old and new is None:
             self._pod_left(at, old)
         return scopes
+
+    def _deployment_changed(self, key: str, old: Deployment | None, new: Deployment | None) -> set[Scope]:
+        scopes: set[Scope] = {ELECTIONS, OPERATORS}
+        if new is None:
+            self.seen.last_logs.pop(key, None)
+        if self.operators.replace(key, old, new):
+            scopes |= {EVERY_NODE, WORKLOADS}
+        if self.statuses.replace(old.as_job if old else None, new.as_job if new else None):
+            scopes |= {WORKLOADS, WAITING}
+        return scopes
+
+    def _status_changed(self, at: float, old: ObjectStatus | None, new: ObjectStatus | None) -> set[Scope]:
+        changed = new or old
+        assert changed
+        self.statuses.replace(old, new)
+        if new is None:
+            self.all(EventList).pop(changed.reference, None)
+        elif crash := crash_of_machine(new, self._profiles):
+            self.store(at, crash)  # the object is deleted between two tries, and the evidence must stay
+        if changed.role == "operator":
+            return {OPERATORS, WORKLOADS, EVERY_NODE}
+        return {WORKLOADS, OPERATORS if changed.role == "machine" else WAITING}
 
     def _unplaced_changed(self, key: str, old: Pod | None, new: Pod | None) -> set[Scope]:
         wanted = set(self.waiting_for.groups())
@@ -370,7 +394,7 @@ class State:
         self.listing.replace(name, old, new)
         if old and new and _intake(old) != _intake(new):
             self.seen.freed[name] = at
-        return scopes | {WORKLOADS, EVERY_NODE if self.census.replace(old, new) else WAITING}
+        return scopes | {WORKLOADS, OPERATORS, EVERY_NODE if self.census.replace(old, new) else WAITING}
 
     def _slice_changed(self, at: float, key: str, old: ResourceSlice | None, new: ResourceSlice | None) -> set[Scope]:
         drivers = set(self.slices_by.groups())

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from console.model.workloads import JobKey, Pod, Scheduling
+from console.model.statuses import JobKey
+from console.model.workloads import Pod, Scheduling
 from console.state.index import Index
 
 

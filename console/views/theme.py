@@ -7,7 +7,7 @@ import msgspec
 
 from console.config import config_folder, read_toml, toml_files
 from console.errors import ConsoleError
-from console.profiles import Section
+from console.profiles.section import Section
 
 Colour = Annotated[str, msgspec.Meta(pattern="^#[0-9a-fA-F]{6}$")]
 Role = Literal["text", "muted", "accent", "healthy", "degraded", "failed", "unknown", "stale"]

@@ -9,6 +9,7 @@ from console.model.workloads import Pod, Revision, Revisions
 from console.sources.demo import objects
 from console.sources.logs import event_list
 from console.text.phrases import timestamp
+from tests import jobs
 from tests.gpu_operator import cluster_policy
 from tests.world import DEVICE_PLUGINS, GPU, KVM, LONG_AGO, REGISTRY, VF
 
@@ -58,6 +59,20 @@ def _that_cannot_start(pick, node, recently, resource):
         **pod,
         "status": {"phase": "Pending", "containerStatuses": [{"name": "main", "state": {"waiting": waiting}}]},
     }
+
+
+def _of_jobs(pick, node, recently):
+    name = pick("abc")
+    serving = objects.deployment("ml/serve", LONG_AGO, 0, pick([1, 2]))
+    serving["spec"]["template"] = jobs.template()
+    error = jobs.condition("Synchronized", False, "group 1 is not viable", at=recently)
+    return [
+        jobs.job(name, queue=pick(["", "batch"]), suspend=pick([True, False])),
+        jobs.workload("Job", name, pick(["", "insufficient unused quota"])),
+        pick(jobs.queues(pick(["", "a flavor is missing"]))),
+        pick([serving, jobs.machine(name, node, "Failed", error)]),
+        jobs.pod_of(name, node, number=pick([0, 1])),
+    ]
 
 
 def _of_the_stack(pick, node, recently):
@@ -139,6 +154,7 @@ def change_anything(world, dice):
         [
             *_of_devices(pick, node, recently),
             *_of_the_stack(pick, node, recently),
+            *_of_jobs(pick, node, recently),
             *_of_dra(pick, node, recently),
             *_of_elections(pick, recently),
             *_of_operators(pick, recently),
@@ -158,6 +174,7 @@ def change_anything(world, dice):
             ),
             lambda: world.session.observe(SilentKubelet(now, recently, name=node)),
             lambda: _autoscaler_declines(world, pick),
+            lambda: world.dies(jobs.pod_of(pick("abc"), node), pick(["GPU is lost", "CUDA error: unknown error", ""])),
             lambda: world.session.observe(NodeClock(pick([200, 20_000]), now, name=node)),
             lambda: world.configure("kube-system/config", {"pools": json.dumps({"resourceName": pick([VF, "other"])})}),
             lambda: world.session.observe(SourceStatus(pick(["pods", "events"]), pick(["live", "live", "forbidden"]))),

@@ -4,7 +4,7 @@ import pytest
 
 from console.diagnosis.health.jobs import devices_of
 from console.model.nodes import SilentKubelet
-from console.model.workloads import JobKey
+from console.model.statuses import JobKey
 from console.sources.demo import objects
 from console.sources.logs import event_list
 from console.text.phrases import timestamp

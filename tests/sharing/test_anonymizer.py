@@ -266,8 +266,13 @@ def test_no_field_of_any_record_keeps_a_name(tmp_path):
             return {each for inner in value for each in holders(inner, key)}
         return {key} if "dgx" in str(value) else set()
 
-    # These hold only the console's own words: a record's tag, a finding's code and an action's name.
-    assert holders([msgspec.json.decode(line) for line in text_of(out).splitlines()]) == {"kind", "code", "verb"}
+    # These hold only the console's own words: a record's tag, a finding's code, an action's and a signature's name.
+    assert holders([msgspec.json.decode(line) for line in text_of(out).splitlines()]) == {
+        "kind",
+        "code",
+        "verb",
+        "signature",
+    }
 
 
 def test_an_in_house_device_loses_the_name_that_its_plugin_has_too(world, tmp_path):

@@ -40,7 +40,7 @@ def diagnose_node(state: State, profiles: Profiles, name: str, now: Now, blames:
     for driver in dra_drivers(node_facts):
         devices.append(device := driver.row(verdict := driver.judge()))
         questions += _questions(driver, verdict, device)
-    blames = {**refusals, **blames}
+    blames = {**{name: each for name, each in refusals.items() if each.action == "cordon"}, **blames}
     return Conclusions(
         findings=(*(device.finding for device in devices if device.finding), *refusals.values()),
         questions=tuple(dict.fromkeys(questions)),

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from console.diagnosis.health.pods import Standing, health_of
 from console.model.nodes import ResourceClaim
-from console.model.workloads import JobKey, Pod
+from console.model.statuses import JobKey
+from console.model.workloads import Pod
 from console.state.cluster import State
 
 SAMPLES = 5
@@ -31,6 +32,8 @@ def tally_of(state: State, job: JobKey) -> Tally:
 def devices_of(state: State, job: JobKey) -> int:
     """Counts the devices that a job holds or wants. A claim that cannot be read counts as one device."""
     tally = tally_of(state, job)
+    if not tally.unfinished:
+        return max((state.count_devices(each.requests) for each in state.statuses.of_job.unordered(job)), default=0)
     claims = (state.get(ResourceClaim, key) for key in tally.claims)
     claimed = sum(len(claim.devices) or sum(claim.wanted.values()) if claim else 1 for claim in claims)
     return state.count_devices(tally.devices) + claimed + tally.unnamed_claims

@@ -25,7 +25,7 @@ _FRAME = re.compile(
     r'|^\s+at |^\s+File "|^Traceback |^\+{1,3} '  # Java, Python, and a shell's trace
 )
 _FATAL = re.compile(r"""^F\d{4} |^panic:|^fatal error:|\bFATAL\b|level"?[=:] ?"?(?:fatal|panic)""")
-_ERROR_LEVEL = re.compile(r"""^E\d{4} |\b(?:ERROR|Error|error):|\bERROR\b|level"?[=:] ?"?error|^E: """)
+_ERROR_LEVEL = re.compile(r"""^E\d{4} |(?:\bERROR|Error|\berror|Exception):|\bERROR\b|level"?[=:] ?"?error|^E: """)
 _CALM_LEVEL = re.compile(r"""^I\d{4} |level"?[=:] ?"?(?:info|debug)""")
 _ANY_LEVEL = re.compile(r"""^[IWEF]\d{4} |level"?[=:]|\b(?:INFO|DEBUG|WARN|WARNING|Warning)\b""")
 _TROUBLE = re.compile(

@@ -38,6 +38,8 @@ _WORDS: dict[SymptomKind, tuple[str, str]] = {
     "end": ("is stuck Terminating", "stuck Terminating"),
 }
 
+_CRASHED_ONCE = ("has crashed", "crashed")
+
 
 @dataclass(frozen=True, kw_only=True)
 class PodSymptom(Symptom):
@@ -96,10 +98,11 @@ def symptom_of(state: State, family: Profiles, pod: Pod, container: Container | 
     quotes = tuple({quote.text: quote for quote in found}.values())[:3]
     has_lasting_sign = bool(quotes and quotes[0].sign and quotes[0].sign.lasting)
     lasting = has_lasting_sign or (container is not None and _is_lasting(container, kind))
+    words = _CRASHED_ONCE if kind == "crash" and container and not _has_repeated(container) else _WORDS[kind]
     return PodSymptom(
         object=f"Pod {pod.key}",
-        state=_WORDS[kind][0],
-        brief=_WORDS[kind][1],
+        state=words[0],
+        brief=words[1],
         quotes=quotes,
         since=_since(pod, container, kind),
         step=_step(container, kind, quotes),
@@ -110,6 +113,10 @@ def symptom_of(state: State, family: Profiles, pod: Pod, container: Container | 
         lasting=lasting,
         log=log,
     )
+
+
+def _has_repeated(container: Container) -> bool:
+    return container.restarts > 1 or container.waiting == "CrashLoopBackOff"
 
 
 def _step(container: Container | None, kind: SymptomKind, quotes: Sequence[Quote]) -> str:

@@ -49,7 +49,7 @@ def status_symptom(status: ObjectStatus, family: Profiles) -> Symptom | None:
     )
     texts = worded or [(each.since, str(each)) for each in unmet] or [(0, status.state)]
     return Symptom(
-        object=status.key,
+        object=status.reference,
         state="is not ready",
         brief="not ready",
         quotes=tuple(own_words(status.resource, at, text, family) for at, text in texts[:3]),

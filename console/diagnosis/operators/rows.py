@@ -77,7 +77,7 @@ def _controllers(
 
 def _statuses(state: State, profiles: Profiles, near: Components, failing: dict[str, Finding]) -> Iterator[Component]:
     for status in (*state.statuses.of_role["operator"], *state.statuses.of_role["machine"]):
-        symptom, excuse = status_symptom(status, profiles), near.excused.get(status.key, "")
+        symptom, excuse = status_symptom(status, profiles), near.excused.get(status.reference, "")
         is_silent = not (status.state or status.conditions) or (excuse and not symptom)
         yield Component(
             kind=status.kind,
@@ -85,7 +85,7 @@ def _statuses(state: State, profiles: Profiles, near: Components, failing: dict[
             status="unknown" if is_silent else "healthy" if symptom is None else "settling" if excuse else "warning",
             state=status.state or ("no status" if is_silent else "not ready" if symptom else "ready"),
             detail=f"{excuse} {symptom.quotes[0].text if symptom else ''}".strip(),
-            finding=failing.get(status.key.replace(" ", "/")),
+            finding=failing.get(status.reference.replace(" ", "/")),
         )
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from console.diagnosis.health.jobs import tally_of
 from console.model.findings import Severity
-from console.model.workloads import JobKey, Pod
+from console.model.statuses import JobKey
+from console.model.workloads import Pod
 from console.state.cluster import State
 from console.text.phrases import count, listing
 

@@ -19,7 +19,8 @@ from console.diagnosis.workloads.impact import workloads_of
 from console.model import codes
 from console.model.findings import Account, Cause, Evidence, Finding
 from console.model.nodes import Node
-from console.model.workloads import JobKey, Pod
+from console.model.statuses import JobKey
+from console.model.workloads import Pod
 from console.profiles import LogSign, Profiles
 from console.state.cluster import State
 from console.text.phrases import count, listing

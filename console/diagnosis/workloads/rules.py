@@ -4,6 +4,8 @@ from collections import defaultdict
 
 from console.diagnosis.conclusions import Conclusions, Shortfalls
 from console.diagnosis.now import Now
+from console.diagnosis.workloads.blocked import BlockedJobs
+from console.diagnosis.workloads.crashing import CrashingJobs
 from console.diagnosis.workloads.failing import Failures
 from console.diagnosis.workloads.impact import workloads_of
 from console.diagnosis.workloads.room import Room
@@ -23,12 +25,21 @@ def diagnose_workloads(state: State, profiles: Profiles, faults: Shortfalls, now
     if state.sources.any_in("syncing", ("nodes", "pods")):
         return Conclusions()
     room, waits = Room(state, profiles, faults, now), {}
+    blocked, crashing = BlockedJobs(state, profiles, now), CrashingJobs(state, profiles, faults, now)
+    held = blocked.verdicts()
+    # A hold that is known says more than a crash, and a crash says more than the mere lack of pods.
+    jobs = held | {
+        job: each
+        for job, each in crashing.verdicts.items()
+        if job not in held or each.node or held[job].reason == "no-pods"
+    }
     queues = defaultdict[tuple[str, bool], list[tuple[Pod, Need, Wait]]](list)
     for need in state.jobs.waiting.groups():
         waiting = Waiting(room, need)
         wait = waits[need] = waiting.why()
-        # A pod that a loss explains belongs to that loss's finding.
-        if wait.reason != "lost" and not now.before(waiting.oldest.created + FIRST_LOOK):
+        # A pod that a loss or its job's queue explains belongs to that finding.
+        is_explained = wait.reason == "lost" or (wait.reason == "queued" and waiting.oldest.job_key in held)
+        if not is_explained and not now.before(waiting.oldest.created + FIRST_LOOK):
             lacking = sorted(waiting.oldest.starved_of, key=lambda name: (name in state.census.offered, name))
             resource = next(iter(lacking or dict(need.requests)), "claims")
             queues[resource, wait.status == "warning"].append((waiting.oldest, need, wait))
@@ -37,15 +48,20 @@ def diagnose_workloads(state: State, profiles: Profiles, faults: Shortfalls, now
         findings=(
             *(_pods_waiting(state, *key, queues[key]) for key in sorted(queues)),
             *failures.findings(),
+            *blocked.findings({job for job in held if jobs[job] != held[job]}),
+            *crashing.findings(),
             *(finding for _, finding in causes),
         ),
         questions=(
             *failures.questions(),
             *sorted(room.questions),
+            *blocked.questions(),
+            *crashing.questions(),
             *(each for failing, _ in causes for each in failing.questions(state)),
         ),
         waits=waits,
-        blames=failures.blames(),
+        jobs=jobs,
+        blames=crashing.blames() | failures.blames(),
     )
 
 

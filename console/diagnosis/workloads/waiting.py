@@ -17,7 +17,8 @@ from console.diagnosis.workloads.not_offered import NotOffered
 from console.diagnosis.workloads.room import Offer, Room
 from console.model.findings import Wait
 from console.model.nodes import DeviceClass, Node, spelled_taints
-from console.model.workloads import JobKey, Placement, Pod
+from console.model.statuses import JobKey
+from console.model.workloads import Placement, Pod
 from console.profiles import like
 from console.state.jobs import Need, schedulers_words
 from console.state.upgrades import cordon_of
@@ -339,11 +340,14 @@ class Waiting:
         if objection := self._objection():
             return replace(objection, text=f"The devices are free on {node.name}. {objection.text}")
         idle = self._idle_node()
-        scheduler = self._need.scheduling.scheduler if self._need.scheduling else ""
+        scheduler = (self._need.scheduling.scheduler if self._need.scheduling else "") or "the scheduler"
+        advice = f"Look at {scheduler} and its extenders, which may hold an old count of the devices."
+        if self._need.objections and not self.oldest.starved_of:
+            advice = f"Compare what the message of {scheduler} names with the pod's selectors and the node's labels."
         return Wait(
             "unexplained",
             f"{(idle or node).name} has the devices free, and no visible rule keeps the pod off that node. "
             f"{self._quote}",
-            f"Look at {scheduler or 'the scheduler'} and its extenders, which may hold an old count of the devices.",
+            advice,
             "warning" if idle else "info",
         )

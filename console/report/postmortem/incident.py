@@ -11,7 +11,8 @@ from console.diagnosis.tracker import QUIET
 from console.diagnosis.workloads.impact import MOST_WORKLOADS
 from console.model.findings import Workload
 from console.model.observations import ActionStep, Moment, Note
-from console.model.workloads import JobKey, Pod
+from console.model.statuses import JobKey
+from console.model.workloads import Pod
 from console.profiles import Profiles
 from console.recording.reader import Recording
 from console.report.postmortem.episodes import Action, Episode, Span, actions_of, episodes_of

@@ -17,7 +17,8 @@ from console.model.findings import Finding
 from console.model.inspections import ProbeReport
 from console.model.nodes import Node, ResourceSlice
 from console.model.observations import ActionStep, FindingChange, Gap, Gone, SourceState, SourceStatus
-from console.model.workloads import JobKey, Pod
+from console.model.statuses import JobKey
+from console.model.workloads import Pod
 from console.modes.replay import Playhead
 from console.profiles import Profiles
 from console.recording.format import Entry, Keyframe, Snapshot

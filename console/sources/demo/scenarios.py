@@ -15,6 +15,12 @@ _FAILED_BUILD = (
     "Stopping NVIDIA persistence daemon...",
 )
 
+_ECC_ERROR = (
+    "RuntimeError: CUDA error: uncorrectable ECC error encountered",
+    "CUDA kernel errors might be asynchronously reported at some other API call.",
+)
+_LOST_PEER = ("DistBackendError: NCCL error: remote process exited or there was a network error",)
+
 
 def kubelet_restart(fleet: Fleet) -> None:
     """Kubelets restart and lose their KVM plugin: one node before the demo starts, and another a few seconds in."""
@@ -95,6 +101,19 @@ def pending(fleet: Fleet) -> None:
     wait("research/sweep-42", 3, GPU, 1, "job-name", schedulingGates=[{"name": "kueue.x-k8s.io/admission"}])
     wait("serving/chat-v2", 1, "nvidia.com/gpus", 1, "leaderworkerset.sigs.k8s.io/name")
     wait("vision/detector", 1, GPU, 1, "ray.io/cluster", nodeSelector={"nvidia.com/gpu.product": "NVIDIA-H200"})
+
+
+def bad_node(fleet: Fleet) -> None:
+    """A GPU's memory fails. The node keeps its counts, and a distributed job dies whenever a rank lands there."""
+    ranks, ended = [fleet.machines[node_name("gpu", number)] for number in (1, 2, 3)], time.time() - 240
+    for rank, machine in enumerate(ranks):
+        is_cause = machine is ranks[1]
+        key = f"research/llm-finetune-workers-0-{rank}-{fleet.suffix()}"
+        pod = objects.pod(key, machine.name, ended - 600, objects.workload_spec({GPU: 2}))
+        pod["metadata"]["labels"] = {"jobset.sigs.k8s.io/jobset-name": "llm-finetune"}
+        fleet.store.put(objects.failed(pod, ended if is_cause else ended + 20))
+        error = _ECC_ERROR if is_cause else _LOST_PEER
+        fleet.logs[key, False] += [f"[rank{rank}]: {line}" for line in ("step 4210: loss 1.92", *error)]
 
 
 def scan_once(fleet: Fleet) -> None:
@@ -193,4 +212,5 @@ SCENARIOS: dict[str, Callable[[Fleet], None]] = {
     "unhealthy": unhealthy,
     "driver": driver,
     "pending": pending,
+    "bad-node": bad_node,
 }

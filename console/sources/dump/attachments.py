@@ -83,15 +83,17 @@ class Logs:
         self, profiles: Profiles, pod: Pod, at: float, warnings: Sequence[PodWarning] = ()
     ) -> LogExcerpt | None:
         logs = [
-            ContainerLog(container, self._lines(pod, container, False), self._lines(pod, container, True))
+            ContainerLog(container, self.lines(pod, container, False), self.lines(pod, container, True))
             for container in telling_containers(pod)
         ]
         has_any = warnings or any(log.current or log.previous for log in logs)
         return pod_excerpt(profiles, pod, at, logs, warnings) if has_any else None
 
-    def _lines(self, pod: Pod, container: str, previous: bool) -> tuple[str, ...]:
+    def lines(self, pod: Pod, container: str, previous: bool) -> tuple[str, ...]:
         # A file that was saved by hand does not say whose it is.
-        may_be_its = container == telling_container(pod) or (pod.host and container in pod.host.containers)
+        may_be_its = container == telling_container(pod) or (
+            (users := pod.host or pod.job) and container in users.containers
+        )
         owners = [(pod.key, container), (pod.name, container)]
         owners += [(pod.name, ""), (self._file_names.get(pod.name, ""), "")] if may_be_its else []
         tail = next(filter(None, (self._tails.get((*owner, previous)) for owner in owners)), None)

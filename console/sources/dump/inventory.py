@@ -16,7 +16,7 @@ from console.model.nodes import Event
 from console.model.observations import Stored
 from console.model.operators import CustomResourceDefinition, EndpointSlice, Instance, Namespace
 from console.model.workloads import Pod
-from console.profiles import WatchedKind
+from console.profiles.jobs import WatchedKind
 from console.sources.dump.clocks import Clocks
 from console.sources.dump.coverage import Batch, Coverage
 from console.sources.dump.layouts import kind_at, namespace_at

@@ -1,9 +1,11 @@
 """Reading a dump, and telling a session what it holds in the order in which a cluster would have."""
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from console.diagnosis.health.crashes import crash_of, crashed_container
 from console.diagnosis.operators.suspects import plugin_owners, suspect_resources
 from console.errors import ConsoleError
 from console.model.locks import Lease
@@ -22,6 +24,7 @@ from console.sources.dump.documents import documents, text_of
 from console.sources.dump.files import STANDARD_INPUT, File, files_of
 from console.sources.dump.inventory import Inventory
 from console.sources.dump.limits import TOO_DEEP, Excess
+from console.sources.dump.lookups import DumpLookups
 from console.sources.exporter_page import exporter_report, is_exporters
 from console.sources.kinds import owner_kind
 from console.sources.live.inspector import BUDGET
@@ -44,6 +47,7 @@ class Dump:
         self.troubles: list[str] = []
         self.inventory, self.logs = Inventory(self.troubles.append), Logs()
         self.described = Described(self.inventory, self.troubles.append)
+        self.lookups = DumpLookups(self.inventory, self.logs)
         self.metrics: dict[PurePosixPath, str] = {}
         self.exporters: dict[PurePosixPath, str] = {}
         for file in files_of(path, self._damage):
@@ -104,6 +108,7 @@ def read_dump(
     dump.described.date_events(captured, now)
     session = Session(name, "dump", profiles, selector=selector, clock=lambda: now)
 
+    session.lookups = dump.lookups
     _observe_objects(session, dump)
     # Only now, so that the timeline shows what came before as reconstructed.
     for status in dump.inventory.coverage.statuses():
@@ -204,16 +209,16 @@ def _answer_questions(session: Session, dump: Dump) -> None:
     for key in sorted(+state.plugin_config_maps):
         if (config := inventory.configs.get(key)) and config.entries:
             session.observe(config)
-    logs_read = 0
-    while logs_read < BUDGET:
+    answered = Counter[str]()
+    while answered["log"] < BUDGET:
         session.diagnosis.settle(session.now())
         if not (new := [each[:2] for each in session.diagnosis.questions() if each[:2] not in asked]):
             return
         asked.update(new)
         for about, key in dict.fromkeys(new):
-            if logs_read < BUDGET and (answer := _answer(session, dump, about, key)):
+            if answered[about] < BUDGET and (answer := _answer(session, dump, about, key)):
                 session.observe(answer)
-                logs_read += about == "log"
+                answered[about] += 1
     dump.troubles.append(f"Only {BUDGET} pods' logs were read, so some causes may be missing. Choose nodes with -l.")
 
 
@@ -221,8 +226,11 @@ def _answer(session: Session, dump: Dump, about: str, key: str) -> Observation |
     at, events = session.now(), dump.inventory.events
     if about == "all-events":
         return event_list(key, at, [each.record() for each in events[key]])
-    if about not in ("log", "events") or (pod := session.state.get(Pod, key)) is None:
+    if about not in ("log", "events", "crash") or (pod := session.state.get(Pod, key)) is None:
         return None
+    if about == "crash" and (container := crashed_container(pod)):
+        lines = dump.lookups.saved_log(pod, container.name, previous=bool(container.running_since))
+        return crash_of(session.state, session.profiles, pod, lines, at)
     warnings = [each for event in events[f"Pod {key}"] if (each := event.warning_about(pod))]
     return (
         events_excerpt(pod, at, warnings)

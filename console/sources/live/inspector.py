@@ -20,6 +20,7 @@ from console.model.selectors import spelled
 from console.model.workloads import DaemonSet, Pod
 from console.pacing import paced
 from console.session import Session
+from console.sources.crashes import read_crash
 from console.sources.kinds import CONFIG_MAPS, EVENTS, LEASES, NODES, REVISIONS, Kind
 from console.sources.kubelet_metrics import kubelet_report
 from console.sources.live.exporters import Exporters
@@ -37,6 +38,8 @@ T = TypeVar("T")
 AT_ONCE = 4
 PER_CAUSE = 3
 BUDGET, BUDGET_PERIOD = 200, 300.0
+SHARES = {"crash": 60, "all-events": 40}
+"""The most of the budget that questions about jobs may take, so that a busy cluster leaves enough for its devices."""
 SURVEY_BUDGET, SURVEY_PAUSE = 150, 10.0
 ASK_AGAIN_AFTER = 15.0
 TIMEOUT = 10.0
@@ -99,16 +102,20 @@ class Inspector:
         if subject in self._asked:
             if monotonic() < self._asked[subject] + ASK_AGAIN_AFTER:
                 return False
-        elif len(sample) >= PER_CAUSE or len(self._asked) >= BUDGET:
+        elif len(sample) >= PER_CAUSE or len(self._asked) >= BUDGET or not self._is_within_share(question.about):
             return False
         sample.add(question.key)
         self._asked[subject] = monotonic()
         return True
 
+    def _is_within_share(self, about: str) -> bool:
+        return sum(each == about for each, _ in self._asked) < SHARES.get(about, BUDGET)
+
     async def _answer(self, question: Question) -> None:
         readers = {
             "metrics": self.read_metrics,
             "log": self.read_log,
+            "crash": self.read_crash,
             "events": self.read_events,
             "all-events": self.read_all_events,
             "exporter": self.read_exporter,
@@ -145,8 +152,7 @@ class Inspector:
             try:
                 logs.append(await self._container_log(pod, container))
             except (KubeError, TimeoutError) as error:
-                if isinstance(error, Refused) and error.status == HTTPStatus.FORBIDDEN:
-                    session.observe(SourceStatus("logs", "forbidden", "needs get on pods/log", lacks="get on pods/log"))
+                self._note_refused_log(error)
                 logs.append(ContainerLog(container))
                 why = message(str(error) or "the kubelet did not answer")
         warnings = [] if pod.ready else await self._warnings(pod)
@@ -194,14 +200,19 @@ class Inspector:
         """Reads the Events of any object, Normal Events too. `reference` is 'Kind namespace/name'."""
         at, events = self._session.now(), list[Event]()
         with suppress(KubeError):
-            events = await self.events_about(reference)
+            events = await self._session.lookups.events(reference)
         self._session.observe(event_list(reference, at, events))
 
-    async def events_about(self, reference: str) -> list[Event]:
-        kind, _, key = reference.partition(" ")
-        namespace, _, name = key.rpartition("/")
-        fields = f"involvedObject.name={name},involvedObject.kind={kind}"
-        return [each.record() for each in await self._list(EVENTS, namespace, fields, WireEvent)]
+    async def read_crash(self, key: str) -> None:
+        if pod := self._session.state.get(Pod, key):
+            try:
+                await read_crash(self._session, pod)
+            except KubeError as error:
+                self._note_refused_log(error)
+
+    def _note_refused_log(self, error: Exception) -> None:
+        if isinstance(error, Refused) and error.status == HTTPStatus.FORBIDDEN:
+            self._session.observe(SourceStatus("logs", "forbidden", "needs get on pods/log", lacks="get on pods/log"))
 
     async def read_heartbeats(self) -> None:
         """Lists the kubelets' Leases once. A node stays Ready for a while after its kubelet has died."""

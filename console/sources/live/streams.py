@@ -9,9 +9,19 @@ from console.diagnosis.operators.suspects import backend_namespaces, plugin_owne
 from console.kube.api import KubeError, Reader, Refused
 from console.model.observations import SourceStatus, Trouble
 from console.model.operators import CustomResourceDefinition
-from console.profiles import WatchedKind, watched_kinds
+from console.profiles import watched_kinds
+from console.profiles.jobs import WatchedKind
 from console.session import Session
-from console.sources.kinds import ALWAYS_WATCHED, ENDPOINT_SLICES, NODES, SRIOV_STATES, Kind, owner_kind, status_kind
+from console.sources.kinds import (
+    ALWAYS_WATCHED,
+    ENDPOINT_SLICES,
+    NODES,
+    SRIOV_STATES,
+    Kind,
+    is_built_in,
+    owner_kind,
+    status_kind,
+)
 from console.sources.live.discovery import Discovery
 from console.sources.live.reflector import Reflector
 from console.sources.live.suspects_first import SuspectsFirst
@@ -35,7 +45,7 @@ class Extent:
     node: str = ""
     namespaces: tuple[str, ...] = ()
     operators: bool = True
-    """Whether to watch the kinds that only the Operators screen needs. Commands about nodes leave those out."""
+    """Whether to watch what only the Operators and Workloads screens need. Commands about nodes leave that out."""
 
 
 _OPERATOR_KINDS = (
@@ -159,7 +169,14 @@ class Streams:
         """Returns the kinds that the profiles name and the cluster may serve, and the kinds that own a plugin."""
         state, known = self._session.state, watched_kinds(self._session.profiles)
         crds_unknown = state.sources.get("customresourcedefinitions").state == "forbidden"
-        kinds = [each for name, each in known.items() if crds_unknown or state.get(CustomResourceDefinition, name)]
+        kinds = [
+            each
+            for name, each in known.items()
+            if crds_unknown or is_built_in(name) or state.get(CustomResourceDefinition, name)
+        ]
+        # Jobs are many, and can be judged only against the whole list of pods, which must not wait for them.
+        if not self._extent.operators or state.sources.any_in("syncing", ("pods",)):
+            kinds = [each for each in kinds if each.role in ("operator", "machine")]
         for group, kind in plugin_owners(state, self._session.profiles):
             if not self._owner_resources.get((group, kind)):
                 served = await self._discovery.kinds_of(group)
@@ -172,6 +189,8 @@ class Streams:
     async def _status_kind(self, watched: WatchedKind) -> Kind | None:
         if running := next((each for each in self._reflectors.values() if each.kind.source == watched.resource), None):
             return running.kind
+        if is_built_in(watched.resource):
+            return status_kind(watched, "v1", namespaced=True)
         served = await self._discovery.kind(watched.resource)
         return served and status_kind(watched, served.versions[0], namespaced=served.namespaced)
 

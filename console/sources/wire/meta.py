@@ -112,6 +112,12 @@ class OwnedMeta(LabelledMeta, frozen=True):
     def controller(self) -> Owner | None:
         return next((owner for owner in self.owner_references if owner.controller), None)
 
+    @property
+    def owner(self) -> str:
+        """The object's controller, or else its first owner, as 'Kind namespace/name'."""
+        owner = self.controller or next(iter(self.owner_references), None)
+        return f"{owner.kind} {self.namespace}{'/' * bool(self.namespace)}{owner.name}" if owner else ""
+
 
 class LabelSelector(Wire, frozen=True):
     match_labels: Labels = None

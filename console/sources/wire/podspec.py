@@ -29,6 +29,7 @@ _ROLLOUT_LABELS = ("controller-revision-hash", "pod-template-generation", "pod-t
 class Resources(Wire, frozen=True):
     requests: Quantities = None
     limits: Quantities = None
+    claims: tuple[Wire, ...] | None = None
 
 
 class Mount(Wire, frozen=True):
@@ -99,6 +100,7 @@ class PodSpec(Wire, frozen=True):
     affinity: Affinity = Affinity()
     tolerations: tuple[Toleration, ...] = ()
     scheduler_name: str = ""
+    runtime_class_name: str = ""
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[ClaimName, ...] = ()
 
@@ -116,6 +118,9 @@ class PodSpec(Wire, frozen=True):
                 total[resource] = total.get(resource, 0) + amount
                 peak[resource] = max(peak.get(resource, 0), total[resource])
         return {resource: amount for resource, amount in peak.items() if amount} if peak else peak
+
+    def device_containers(self) -> list[WireContainer]:
+        return [each for each in self.containers if each.resources and (each.resources.claims or each.devices())]
 
     def images(self) -> Images:
         return tuple((each.name, each.image) for each in (*self.containers, *self.init_containers))

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from console.model.statuses import Condition, ObjectStatus
-from console.profiles import WatchedKind
+from console.profiles.jobs import WatchedKind
 from console.sources.wire.meta import OwnedMeta, WireCondition, WireObject, devices, message, seconds
 
 _NOTHING = msgspec.Raw(b"{}")
@@ -30,7 +30,9 @@ class WireStatus(WireObject, frozen=True):
         """Returns the record, unless the object has finished, or is a job or a machine that wants no device."""
         if kind.role in ("operator", "queue"):
             return self.as_kind(kind)
-        if _is_finished(msgspec.json.decode(self.status)):
+        status = msgspec.json.decode(self.status)
+        # An object that failed on a node is evidence about that node.
+        if _is_finished(status) and not (kind.node and _text(status, *_STATES) == "Failed"):
             return None
         record = self.as_kind(kind)
         is_launched = kind.role == "machine" and not any(each.is_unmet for each in record.conditions)
@@ -38,23 +40,23 @@ class WireStatus(WireObject, frozen=True):
 
     def as_kind(self, kind: WatchedKind) -> ObjectStatus:
         meta, spec, status = self.metadata, msgspec.json.decode(self.spec), msgspec.json.decode(self.status)
-        whole, owner = {"spec": spec, "status": status}, meta.controller or next(iter(meta.owner_references), None)
+        whole = {"spec": spec, "status": status}
         requests = _requests(spec) or _requests({"limits": _at(status, "capacity")})
         observed, states = _at(status, "observedGeneration"), _at(whole, kind.node_states)
+        # An operator explains itself in good conditions too, and there are too many jobs to keep theirs.
+        conditions = [each for each in _conditions(status) if kind.role == "operator" or not each.is_good]
         return ObjectStatus(
             **meta.identity,
             kind=kind.kind,
-            shown_kind=kind.shown_as,
+            job_kind=kind.job_kind,
             resource=kind.resource,
             role=kind.role,
             created=seconds(meta.creation_timestamp),
             deleted=seconds(meta.deletion_timestamp),
-            owner=f"{owner.kind} {meta.namespace}{'/' * bool(meta.namespace)}{owner.name}" if owner else "",
+            owner=meta.owner,
             state=_text(status, *_STATES),
             message=_text(status, "message", "state.message", "reason"),
-            conditions=tuple(each for each in _conditions(status) if each.message or not each.is_good)[
-                :MOST_CONDITIONS
-            ],
+            conditions=tuple(conditions[:MOST_CONDITIONS]),
             is_outdated=isinstance(observed, int) and observed < meta.generation,
             is_suspended=_at(spec, "suspend") is True or _text(spec, "stopPolicy").startswith("Hold"),
             is_finished=kind.role in ("job", "admission") and _is_finished(status),
@@ -95,8 +97,9 @@ def _conditions(status: object) -> Iterator[Condition]:
 
 
 def _is_finished(status: object) -> bool:
-    ended = (each.type in _FINISHED and each.status == "True" for each in _conditions(status))
-    return _text(status, *_STATES) in _FINISHED or any(ended)
+    listed = _at(status, "conditions")
+    true = (each for each in (listed if isinstance(listed, list) else ()) if _at(each, "status") == "True")
+    return any(each.get("type") in _FINISHED for each in true) or _text(status, *_STATES) in _FINISHED
 
 
 def _requests(part: object) -> Counter[str]:

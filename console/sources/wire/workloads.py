@@ -1,18 +1,21 @@
 """Pods, DaemonSets and Deployments."""
 
 import re
+from functools import lru_cache
 from sys import intern
 
 import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
+from console.model.statuses import Condition, ObjectStatus
 from console.model.workloads import Container, DaemonSet, Deployment, Exit, Pod, Toleration
 from console.sources.wire.jobs import job_of
 from console.sources.wire.meta import (
     ConditionStatus,
     LabelledMeta,
     LabelSelector,
+    Named,
     OwnedMeta,
     Time,
     Wire,
@@ -103,6 +106,7 @@ class PodStatus(ConditionStatus, frozen=True):
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
     nominated_node_name: str = ""
+    pod_ip: str = field(default="", name="podIP")
     resource_claim_statuses: tuple[ClaimName, ...] = ()
     extended_resource_claim_status: ClaimName | None = None
 
@@ -123,9 +127,10 @@ class WirePod(WireObject, frozen=True):
         owner_kind, workload = meta.workload()
         host, created = spec.host_access(meta.labels), seconds(meta.creation_timestamp)
         requests, ready, is_agent = spec.requests(), status.condition("Ready"), owner_kind == "DaemonSet"
-        job, scheduling, placed = None, None, 0.0
+        job, scheduling, placed, asked = None, None, 0.0, meta.annotations.networks if meta.annotations else ""
         if requests or spec.resource_claims:
-            job = job_of(meta.labels or {}, owner_kind, workload, meta.annotations.machine if meta.annotations else "")
+            machine = meta.annotations.machine if meta.annotations else ""
+            job = job_of(meta.labels or {}, owner_kind, workload, machine, spec)
             scheduled = status.condition("PodScheduled")
             if spec.node_name:
                 placed = seconds(scheduled.last_transition_time) or created
@@ -168,16 +173,15 @@ class WirePod(WireObject, frozen=True):
             scheduling=scheduling,
             placed=placed,
             device_ids=self._device_ids() if requests and spec.node_name else (),
-            awaits_networks=status.phase == "Pending" and job is None and self._attaches_networks(),
+            ip=status.pod_ip if job else "",
+            networks=_networks(asked, meta.namespace) if asked else (),
+            awaits_networks=bool(asked and spec.node_name) and status.phase == "Pending" and job is None,
         )
 
     def _claims(self) -> tuple[str, ...]:
         status = self.status
         named = (*self.spec.resource_claims, *status.resource_claim_statuses, status.extended_resource_claim_status)
         return tuple(dict.fromkeys(each.resource_claim_name for each in named if each and each.resource_claim_name))
-
-    def _attaches_networks(self) -> bool:
-        return bool(self.spec.node_name and self.metadata.annotations and self.metadata.annotations.networks)
 
     def _device_ids(self) -> tuple[str, ...]:
         resources = (each for status in self.status.container_statuses for each in status.allocated_resources_status)
@@ -193,6 +197,16 @@ class WirePod(WireObject, frozen=True):
             if not (status.started if status.name in sidecars else ended and ended.exit_code == 0):
                 return status.container()
         return None
+
+
+@lru_cache(maxsize=256)
+def _networks(annotation: str, namespace: str) -> tuple[str, ...]:
+    """Reads Multus's annotation, which is either a JSON list or 'namespace/name@interface' between commas."""
+    try:
+        names = [each.key for each in msgspec.json.decode(annotation, type=list[Named])]
+    except (msgspec.DecodeError, RecursionError):
+        names = [each.strip().partition("@")[0] for each in annotation.split(",")]
+    return tuple(dict.fromkeys(name if "/" in name else f"{namespace}/{name}" for name in names if name))
 
 
 class Template(Wire, frozen=True):
@@ -263,22 +277,46 @@ class WireDaemonSet(WireObject, frozen=True):
         )
 
 
-class Replicas(ConditionStatus, frozen=True):
+class DeploymentSpec(Wire, frozen=True):
     replicas: int = 1
+    template: Template = Template()
+
+
+class Replicas(ConditionStatus, frozen=True):
     ready_replicas: int = 0
     updated_replicas: int = 0
 
 
 class WireDeployment(WireObject, frozen=True):
-    spec: Replicas = Replicas()
+    metadata: OwnedMeta
+    spec: DeploymentSpec = DeploymentSpec()
     status: Replicas = Replicas()
 
     def record(self) -> Deployment:
+        failure = self.status.condition("ReplicaFailure")
+        refusal = failure.record() if failure.status == "True" else None
         return Deployment(
             **self.metadata.identity,
             deleted=seconds(self.metadata.deletion_timestamp),
             desired=self.spec.replicas,
             ready=self.status.ready_replicas,
             updated=self.status.updated_replicas,
-            refusal=failure.record() if (failure := self.status.condition("ReplicaFailure")).status == "True" else None,
+            refusal=refusal,
+            as_job=self._as_job(refusal),
+        )
+
+    def _as_job(self, refusal: Condition | None) -> ObjectStatus | None:
+        meta, replicas, pod = self.metadata, self.spec.replicas, self.spec.template.spec
+        if not (replicas and (pod.requests() or pod.resource_claims)):
+            return None
+        return ObjectStatus(
+            **meta.identity,
+            kind="Deployment",
+            resource="deployments.apps",
+            created=seconds(meta.creation_timestamp),
+            deleted=seconds(meta.deletion_timestamp),
+            owner=meta.owner,
+            conditions=(refusal,) if refusal else (),
+            requests={resource: amount * replicas for resource, amount in pod.requests().items()},
+            has_claims=bool(pod.resource_claims),
         )

@@ -3,14 +3,18 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from console.diagnosis.conclusions import JobVerdict
+from console.diagnosis.health.crashes import crashed_container, failed_sidecar
 from console.diagnosis.health.jobs import tally_of
 from console.diagnosis.health.pod_symptom import symptom_of
-from console.diagnosis.health.pods import health_of
+from console.diagnosis.health.pods import Standing, health_of
 from console.diagnosis.workloads.failing import own_trouble
 from console.model import codes
 from console.model.findings import WORST_FIRST, Finding, Status
-from console.model.workloads import JobKey, Pod
+from console.model.statuses import JobKey
+from console.model.workloads import Pod
 from console.session import Session
+from console.state.cluster import State
 from console.state.jobs import need_of, schedulers_words
 from console.text.phrases import in_quotes
 from console.views.as_json import Json, when
@@ -22,6 +26,8 @@ class Why(NamedTuple):
     text: str
     advice: str = ""
     finding: Finding | None = None
+    node: str = ""
+    """The node that is blamed for a crash, which need not be the pod's own."""
 
 
 class Reasons:
@@ -29,6 +35,7 @@ class Reasons:
 
     def __init__(self, session: Session) -> None:
         self._session, self._state = session, session.state
+        self._verdicts = session.diagnosis.jobs()
         self._failing: dict[str, Finding] = {}
         self._on_node: dict[str, list[Finding]] = {}
         for finding in reversed(session.diagnosis.findings()):
@@ -47,7 +54,10 @@ class Reasons:
                 finding.advice,
                 finding,
             )
-        match health_of(pod).standing:
+        standing, verdict = health_of(pod).standing, self._verdicts.get(pod.job_key)
+        if verdict and (why := self._by_its_job(pod, standing, verdict)):
+            return why
+        match standing:
             case "waiting":
                 return self._waiting(pod)
             case "done":
@@ -58,7 +68,34 @@ class Reasons:
                 return self._running(pod)
         return self._not_running(pod)
 
+    def jobs(self) -> dict[JobKey, Why]:
+        """Returns the reason of each job that has device pods or is blocked, the worst job first."""
+        whys = {job: self.of_job(job) for job in {*self._state.jobs.pods.groups(), *self._verdicts}}
+        return {
+            job: whys[job] for job in sorted(whys, key=lambda job: (rank(whys[job]), job.namespace, job.name, job.kind))
+        }
+
     def of_job(self, job: JobKey) -> Why:
+        verdict, by_pods = self._verdicts.get(job), self._by_its_pods(job)
+        if verdict is None or WORST_FIRST[by_pods.status] < min(WORST_FIRST[verdict.status], WORST_FIRST["unknown"]):
+            return by_pods
+        return self._of_verdict(verdict)
+
+    def _of_verdict(self, verdict: JobVerdict) -> Why:
+        finding = self._session.diagnosis.finding(verdict.finding)
+        return Why(verdict.status, verdict.reason, verdict.text, verdict.advice, finding, verdict.node)
+
+    def _by_its_job(self, pod: Pod, standing: Standing, verdict: JobVerdict) -> Why | None:
+        """Explains a pod by the queue that holds its job, or by what its job's crashes show."""
+        why, is_crash = self._of_verdict(verdict), verdict.finding.startswith(codes.JOBS_CRASHING)
+        if standing == "waiting" and pod.scheduling and pod.scheduling.gates and not is_crash:
+            return why._replace(reason=self._waiting(pod).reason)
+        if standing == "failing" and is_crash and crashed_container(pod):
+            own = f"The pod {'failed' if pod.finished else 'crashed'} on {pod.node}. " * (pod.key not in why.text)
+            return why._replace(reason="failed" if pod.finished else "failing", text=own + why.text)
+        return None
+
+    def _by_its_pods(self, job: JobKey) -> Why:
         jobs = self._state.jobs
         tally = tally_of(self._state, job)
         # Failed pods linger, and are history once another has taken over.
@@ -118,6 +155,10 @@ class Reasons:
             return Why(
                 finding.severity if finding else "info", "refused", text, finding.advice if finding else "", finding
             )
+        if sidecar := failed_sidecar(pod):
+            return Why(
+                "info", "failed", f"The pod's work ended well. Only its sidecar {sidecar.name} exited with an error."
+            )
         symptom, status = symptom_of(self._state, self._session.profiles, pod), finding.severity if finding else "info"
         if trouble := own_trouble(self._state, pod):
             text = f"The pod cannot start on {pod.node}: {in_quotes(trouble.error)}."
@@ -125,7 +166,12 @@ class Reasons:
         if health_of(pod).standing == "starting":
             last = f" Its last warning: {in_quotes(symptom.quote.text)}." if symptom.quote else ""
             return Why("settling", "starting", f"The pod is starting on {pod.node}.{last}", finding=finding)
-        return Why(status, "failed" if pod.finished else "failing", str(symptom.account(pod.name)), finding=finding)
+        text = str(symptom.account(pod.name))
+        if finding and finding.traits.harms_holders:
+            text, advice = f"{text} Its node has a fault. {finding.detail}", finding.advice
+        else:
+            advice = symptom.step
+        return Why(status, "failed" if pod.finished else "failing", text, advice, finding)
 
 
 def rank(why: Why) -> float:
@@ -156,3 +202,24 @@ def waiting_pods(session: Session) -> Iterator[tuple[Pod, Why]]:
     whys = {need: reasons.of_pod(waiting[need][0]) for need in waiting.groups()}
     pairs = ((pod, why) for need, why in whys.items() for pod in waiting.unordered(need))
     yield from sorted(pairs, key=lambda pair: (pair[0].created, pair[0].key))
+
+
+def job_json(state: State, job: JobKey, why: Why) -> Json:
+    objects, pods = state.statuses.of_job[job], state.jobs.pods[job]
+    templates = [each.requests for each in objects] or [pod.requests or {} for pod in pods[:1]]
+    wanted = dict(tally_of(state, job).devices) or dict(*templates[:1])
+    return {
+        "kind": job.kind,
+        "namespace": job.namespace,
+        "name": job.name,
+        "resources": wanted,
+        "since": when(min((each.created for each in objects), default=min((pod.created for pod in pods), default=0))),
+        "reason": why.reason,
+        "text": why.text,
+        "finding": why.finding.id if why.finding else None,
+    }
+
+
+def unwell_jobs(session: Session) -> Iterator[tuple[JobKey, Why]]:
+    whys = Reasons(session).jobs().items()
+    return ((job, why) for job, why in whys if why.reason not in ("running", "done", "starting", "ending"))

@@ -53,14 +53,14 @@ class Operator:
     def complaint(self, status: ObjectStatus) -> Symptom | None:
         """Returns the error that the operator has written into one of its custom resources."""
         symptom = status_symptom(status, self._family) if self.is_at_work else None
-        step = f"The operator raised this error as it applied {status.key}. Correct that object, or what it refers to."
+        step = f"The operator raised this error as it applied {status.reference}. Correct that, or what it refers to."
         return symptom and replace(symptom, step=step)
 
     def fault(self) -> tuple[str, Symptom] | None:
         """Returns who is failing, and how: the operator itself, or else one of its custom resources."""
         if self.outage:
             return self.name, self.outage
-        complaints = ((each.key, self.complaint(each)) for each in self.objects)
+        complaints = ((each.reference, self.complaint(each)) for each in self.objects)
         return next(((who, symptom) for who, symptom in complaints if symptom), None)
 
     def idleness(self) -> tuple[str, Symptom] | None:
@@ -80,7 +80,7 @@ class Operator:
     @property
     def where_to_look(self) -> str:
         """The step for a plugin that a sound operator has not installed."""
-        configuration = listing([each.key for each in self.objects]) or "its custom resource"
+        configuration = listing([each.reference for each in self.objects]) or "its custom resource"
         return (
             f"{self.name} installs the plugin. Check that {configuration} enables it here, and read the operator's log."
         )

@@ -246,7 +246,7 @@ def _made_needless(facts: ResourceFacts) -> str:
     for status in facts.state.statuses.of_role["operator"] if facts.resource not in facts.state.waiting_for else ():
         for path, resource in kinds[status.resource].makes_needless.items() if status.settings else ():
             if resource == facts.resource and path in status.settings:
-                return f"{status.key} sets {path.rpartition('.')[2]}"
+                return f"{status.reference} sets {path.rpartition('.')[2]}"
     return ""
 
 
