@@ -22,7 +22,7 @@ def private_home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.M
     monkeypatch.setenv("XDG_DATA_HOME", str(home / ".local/share"))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / ".local/state"))
     for name in list(os.environ):
-        if name.lower().endswith("_proxy") or name.startswith("KUBERNETES_SERVICE_"):
+        if name.lower().endswith("_proxy") or name.startswith("KUBERNETES_SERVICE_") or name.endswith("KUBERC"):
             monkeypatch.delenv(name)
 
 

@@ -23,7 +23,7 @@ from console.planning.hardware import unread_evidence
 from console.planning.identity import kept_to, pod_uids, request_for
 from console.planning.machines import default_strategy
 from console.planning.plan import Plan, Request, Task
-from console.planning.pods import migrations_on, with_impact
+from console.planning.pods import claimants_on, migrations_on, with_impact
 from console.planning.webhooks import with_dead_webhooks
 from console.session import Session
 from console.sources.live.inspector import Inspector
@@ -139,7 +139,7 @@ class PlanMaker:
             unread=unread_evidence(session.state, session.profiles, name, rows),
             sriov=session.state.get(SriovNodeState, name),
             halted=halted,
-            claimants=frozenset(pod for claim in session.state.claims_at[name] for pod in claim.pods),
+            claimants=claimants_on(session.state, name),
             profiles=session.profiles,
             migrations=migrations_on(session.state, name),
             eviction_strategy=default_strategy(session.state.statuses.of_role["operator"]),

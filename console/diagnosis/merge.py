@@ -92,7 +92,12 @@ def _holders(state: State, nodes: Sequence[str], resources: Sequence[str]) -> li
         if not set(pod.requests or ()).isdisjoint(resources)
     ]
     claims = (claim for node in nodes for claim in state.claims_at.unordered(node))
-    keys = (key for claim in claims if any(each.driver in resources for each in claim.devices) for key in claim.pods)
+    keys = (
+        key
+        for claim in claims
+        if any(each.driver in resources for each in claim.devices)
+        for key in state.holders_of(claim)
+    )
     return [pod for pod in (*pods, *(state.get(Pod, key) for key in keys)) if pod and not pod.finished]
 
 

@@ -41,9 +41,8 @@ def of_claims(state: State, pod: Pod) -> Iterator[Clue]:
             yield Clue("Claim", f"{name} asks for {listing(claim.wanted) or 'devices'}, and is not allocated.")
         else:
             held = listing([f"{each.device} of {each.driver}" for each in claim.devices])
-            yield Clue(
-                "Claim", f"{name} has {held}{'' if pod.key in claim.pods else ', and is not reserved for the pod'}."
-            )
+            is_reserved = pod.key in claim.pods or pod.has_started
+            yield Clue("Claim", f"{name} has {held}{'' if is_reserved else ', and is not reserved for the pod'}.")
 
 
 def of_nodes(findings: Iterable[Finding], pods: Iterable[Pod], told: Finding | None) -> Iterator[Clue]:

@@ -7,6 +7,8 @@ from console.model.statuses import Condition
 
 Counts = dict[str, int]
 """Devices by resource name."""
+CLASS_RESOURCE = "deviceclass.resource.kubernetes.io/"
+"""Every DeviceClass is also a resource, whose name is this prefix and the name of the class."""
 HANDOVER_ANNOTATION = "devconsole/cordon"
 
 
@@ -89,6 +91,8 @@ class SliceDevice(Record, frozen=True):
     taints: tuple[Taint, ...] = ()
     part_of: str = ""
     """The counter set that the device draws on. A GPU and all its possible partitions share a counter set."""
+    is_shared: bool = False
+    """Whether several claims can have the device at once."""
 
     @property
     def unit(self) -> str:
@@ -120,6 +124,7 @@ class ResourceClaim(Object, frozen=True, tag="resource-claim"):
     node: str = ""
     devices: tuple[Allocation, ...] = ()
     pods: tuple[str, ...] = ()
+    deleted: float = 0
     wanted: Counts = {}
     """How many devices the claim asks for, by DeviceClass. Requests for admin access are left out."""
 

@@ -4,7 +4,7 @@ import re
 
 from console.model.nodes import Counts, Node, Taint, spelled_taints
 from console.model.record import Object, Record
-from console.model.selectors import Selector, matches, spelled
+from console.model.selectors import Requirement, Selector, matches, spelled
 from console.model.statuses import Condition, JobKey, ObjectStatus
 
 # The DaemonSet controller adds tolerations for these to every pod.
@@ -74,8 +74,13 @@ class Toleration(Record, frozen=True):
         return (
             self.key in ("", taint.key)
             and self.effect in ("", taint.effect)
-            and (self.operator == "Exists" or self.value == taint.value)
+            and (self.operator == "Exists" or self._accepts(taint.value))
         )
+
+    def _accepts(self, value: str) -> bool:
+        if self.operator in ("Gt", "Lt"):
+            return Requirement("value", self.operator, (self.value,)).holds({"value": value})
+        return self.value == value
 
 
 class Placement(Record, frozen=True):
@@ -148,6 +153,10 @@ class Scheduling(Record, frozen=True):
     memory: int = 0
     nominated: str = ""
     """The node on which the scheduler is preempting other pods for this pod."""
+    group: str = ""
+    """The gang that the pod belongs to, in Kubernetes' own gang scheduling."""
+    claims: tuple[str, ...] = ()
+    """The ResourceClaims and the ResourceClaimTemplates that the pod's spec names."""
 
 
 class Pod(Object, frozen=True, tag="pod"):
@@ -171,6 +180,8 @@ class Pod(Object, frozen=True, tag="pod"):
     requests: Counts | None = None
     unhealthy: tuple[tuple[str, str], ...] = ()
     """The resource and the id of each of the pod's devices that the kubelet calls unhealthy."""
+    health_messages: tuple[tuple[str, str], ...] = ()
+    """The id of each unhealthy device of which the driver says more, with the driver's words."""
     host: HostAccess | None = None
     agent: Agent | None = None
     ready_changed: float = 0

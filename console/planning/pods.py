@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from console.diagnosis.health.jobs import tally_of
 from console.diagnosis.workloads.impact import GANGS, sized, workloads_of
+from console.model.nodes import ResourceClaim
 from console.model.statuses import JobKey
 from console.planning.drain import fates_when_chosen
 from console.planning.facts import Facts
@@ -86,3 +87,15 @@ def migrations_on(state: State, node: str) -> tuple[str, ...]:
     """Returns the virtual machines that are migrating to or from the node, which are those with pods on two nodes."""
     machines = {pod.job_key for pod in state.pods_on[node] if pod.job_key.kind == "VMI" and not pod.finished}
     return tuple(str(job) for job in sorted(machines) if len(tally_of(state, job).nodes) > 1)
+
+
+def claimants_on(state: State, node: str) -> frozenset[str]:
+    """Returns the pods that hold DRA devices on the node. A pod whose claim cannot be read is taken to hold some."""
+    holders = (key for claim in state.claims_at[node] for key in state.holders_of(claim))
+    unread = (
+        pod.key
+        for pod in state.pods_on[node]
+        if pod.has_claims
+        and not (pod.claims and all(state.get(ResourceClaim, f"{pod.namespace}/{name}") for name in pod.claims))
+    )
+    return frozenset((*holders, *unread))

@@ -114,6 +114,8 @@ class StackLink(Section, frozen=True):
     """Whether one pod, on any node, serves all the nodes, as an operator's pod does."""
     waits_for_plugin: tuple[str, ...] = ()
     """The init containers that wait for the plugin, so that their failure is an effect and no cause."""
+    awaited_in: tuple[str, ...] = ()
+    """The plugin's init containers that wait for this part, even while the part's own pod looks well."""
     advice: str = ""
     held_in: dict[str, str] = {}
     """Advice that replaces `advice` when the pod is stuck in a certain init container, by the container's name."""
@@ -135,7 +137,13 @@ class Work(Section, frozen=True):
     annotation: str = ""
     taint: str = ""
     event: str = ""
+    condition: str = ""
+    """The type of a node condition that marks the work while it is True."""
+    status_of: str = ""
+    """The kind of the operator's object whose status has the state of each node."""
     values: tuple[str, ...] = ("*",)
+    idle: tuple[str, ...] = ()
+    """The values that mean that no work is under way. If set, this entry is for all the states that no other knows."""
     expect: Literal["nothing", "outage", "new-counts", "removal"] = "outage"
     """The loss that the work explains: none, a passing outage, any change of counts, or the whole node."""
     patience: Annotated[int, Meta(ge=0)] = 1800
@@ -156,8 +164,8 @@ class Work(Section, frozen=True):
     uncordon_risk: str = ""
 
     def __post_init__(self) -> None:
-        if sum(map(bool, (self.label, self.annotation, self.taint, self.event))) != 1:
-            raise ValueError("work needs one of `label`, `annotation`, `taint` and `event`")
+        if sum(map(bool, (self.label, self.annotation, self.taint, self.event, self.condition, self.status_of))) != 1:
+            raise ValueError("work needs one of `label`, `annotation`, `taint`, `event`, `condition` and `status-of`")
         check_pattern("begins", self.begins)
 
 
@@ -199,6 +207,15 @@ class KnownFault(Section, frozen=True):
 class Exporter(Section, frozen=True):
     workloads: tuple[str, ...]
     port: Annotated[int, Meta(ge=1, le=65535)]
+
+
+class Series(Section, frozen=True):
+    """Series of an exporter's page that say the same of a device. A name matches with any prefix before it."""
+
+    names: tuple[str, ...]
+    means: Literal["temperature", "last-xid", "recent-xid", "memory-errors", "is-healthy", "presence"]
+    fault_from: float | None = None
+    """The lowest value that means a hardware fault."""
 
 
 class DraDriver(Section, frozen=True):
@@ -284,6 +301,7 @@ class Profile(Section, frozen=True, eq=False):
     health: tuple[HealthSign, ...] = ()
     fault: tuple[KnownFault, ...] = ()
     exporter: Exporter | None = None
+    series: tuple[Series, ...] = ()
     driver_version_labels: tuple[str, ...] = ()
     on_request_labels: tuple[str, ...] = ()
     """Selectors for nodes that get the device only if it is asked for at launch, so that similar nodes may differ."""

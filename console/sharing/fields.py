@@ -31,7 +31,7 @@ from console.model.operators import APIService, CustomResourceDefinition, Instan
 from console.model.record import Object
 from console.model.selectors import Requirement
 from console.model.statuses import ObjectStatus
-from console.model.workloads import DaemonSet, Job, Revision, Toleration
+from console.model.workloads import DaemonSet, Job, Revision, Scheduling, Toleration
 from console.recording.format import Header
 from console.sharing.vocabulary import DISCOVERED, Vocabulary
 
@@ -65,7 +65,7 @@ _BY_FIELD: dict[Role, str] = {
     "reason": "why",
     "node": "node nodes nominated witness rebooting peer",
     "namespace": "namespace",
-    "name": "workload queue config_maps claims",
+    "name": "workload queue config_maps claims group",
     "quoted-name": "pool",
     "holder": "holder last_holder takeovers handovers",
     "reference": "about service pod pods holders bad_holders starved owner networks",
@@ -91,6 +91,7 @@ _BY_RECORD: tuple[tuple[Any, str, Role], ...] = (
     (Object | Job | Workload, "name", "name"),
     (DaemonSet | Revision, "images", "images"),
     (Requirement | Taint | Toleration, "key", "key"),
+    (Scheduling, "claims", "reference"),
     (SliceDevice, "name", "device"),
     (Gone, "key", "value"),
     (Gone, "kind", "fixed"),

@@ -43,7 +43,9 @@ class Vocabulary:
     def __init__(self, profiles: Profiles) -> None:
         texts = list(_strings_in(profiles))
         # What a profile says of jobs' errors is in everyday words, which may well be somebody's names.
-        about_devices = _strings_in(tuple(replace(each, signature=(), hold=(), try_in_pod="") for each in profiles))
+        about_devices = _strings_in(
+            tuple(replace(each, signature=(), hold=(), series=(), try_in_pod="") for each in profiles)
+        )
         terms = " ".join(text for text in about_devices if " " not in text or " in (" in text)
         self.public = set(words_of(terms)) | _listed_in("public_words.txt")
         """Vendors' and Kubernetes' words, which stay even inside a name."""

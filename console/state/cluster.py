@@ -113,6 +113,7 @@ class State:
         self.slices_at = Index[str, ResourceSlice](lambda piece: (piece.home,))
         self.slices_by = Index[str, ResourceSlice](lambda piece: (piece.driver,))
         self.claims_at = Index[str, ResourceClaim](_homes_of_claim)
+        self._claimants = Index[str, Pod](_claims_in_use)
         self.endpoints_of = Index[str, EndpointSlice](lambda piece: (piece.service,))
         self.deleting = Index[str, Instance](lambda instance: (instance.resource,) if instance.deleted else ())
 
@@ -142,6 +143,11 @@ class State:
         """Adds up requests, without the resources that only measure a share of a device, such as its memory."""
         shares = [pattern for profile in self._profiles for pattern in profile.unserved]
         return sum(amount for name, amount in requests.items() if not like(name, shares))
+
+    def holders_of(self, claim: ResourceClaim) -> list[str]:
+        """Returns the keys of the pods that hold a claim's devices. A claim for a PodGroup does not name them."""
+        pods = (*claim.pods, *(pod.key for pod in self._claimants[claim.key]))
+        return list(dict.fromkeys(pods)) if claim.devices else []
 
     def homes(self) -> set[str]:
         """Returns the names that device rows are listed under: nodes, and DRA pools that belong to no node."""
@@ -269,6 +275,8 @@ class State:
         scopes: set[Scope] = {ELECTIONS, OPERATORS}
         self.pods_of.replace(key, old, new)
         self.electing.replace(key, old, new)
+        for claim in filter(None, (self.get(ResourceClaim, name) for name in self._claimants.replace(key, old, new))):
+            scopes.update(("node", home) for home in _homes_of_claim(claim))
         if self.jobs.replace(key, old, new) and not runs_on(old, new):
             scopes |= {WORKLOADS, WAITING}
         if self.attaching.replace(key, old, new):
@@ -435,7 +443,11 @@ class State:
 
 
 def _home_of_device_pod(pod: Pod) -> tuple[str, ...]:
-    return (pod.node,) if pod.node and (pod.requests or pod.host or pod.unhealthy) else ()
+    return (pod.node,) if pod.node and (pod.uses_devices or pod.host or pod.unhealthy) else ()
+
+
+def _claims_in_use(pod: Pod) -> list[str]:
+    return [f"{pod.namespace}/{name}" for name in pod.claims] if pod.node and not pod.finished else []
 
 
 def _home_of_agent(pod: Pod) -> tuple[str, ...]:

@@ -123,7 +123,7 @@ class Failures:
         if node is None or node.ready is False:
             return False
         # The row of a resource with nothing allocatable says whether that is a fault, or a driver that is starting.
-        if not pod.deleted and any(node.allocatable.get(name) == 0 for name in pod.requests or ()):
+        if not (pod.deleted or pod.has_claims) and any(node.allocatable.get(name) == 0 for name in pod.requests or ()):
             return False
         rows = (
             row for row in faults.get(pod.node, ()) if row.resource in (pod.requests or ()) or "/" not in row.resource
@@ -194,7 +194,7 @@ class Failures:
         return list(groups.values())
 
     def _drivers_of(self, pod: Pod) -> set[str]:
-        claims = (claim for claim in self._state.claims_at[pod.node] if pod.key in claim.pods)
+        claims = (claim for claim in self._state.claims_at[pod.node] if pod.key in self._state.holders_of(claim))
         return {device.driver for claim in claims for device in claim.devices}
 
     def _unreleased(self, pod: Pod) -> Trouble | None:

@@ -13,16 +13,17 @@ from msgspec.structs import replace
 
 from console.diagnosis.devices.facts.expectations import LONG_WAIT
 from console.diagnosis.devices.facts.marks import marks_on
+from console.diagnosis.workloads.class_room import driver_behind
 from console.diagnosis.workloads.not_offered import NotOffered
 from console.diagnosis.workloads.room import Offer, Room
 from console.model.findings import Wait
-from console.model.nodes import DeviceClass, Node, spelled_taints
+from console.model.nodes import CLASS_RESOURCE, DeviceClass, Node, ResourceClaim, spelled_taints
 from console.model.statuses import JobKey
-from console.model.workloads import Placement, Pod
+from console.model.workloads import Placement, Pod, Scheduling
 from console.profiles import like
 from console.state.jobs import Need, schedulers_words
 from console.state.upgrades import cordon_of
-from console.text.phrases import in_quotes, listing
+from console.text.phrases import count, in_quotes, listing
 
 FIRST_LOOK = 60
 TIME_TO_BIND = 60
@@ -53,8 +54,12 @@ _OBJECTIONS = {
         r"Insufficient|Too many pods|enough (?:resources|free storage)|no available disk|cannot align",
         "The nodes lack another resource.",
     ),
+    "claims": (
+        r"(?i)resource ?claim not available|binding (?:condition|failure)",
+        "The pod's claim is allocated on another node, or its device could not be made ready.",
+    ),
     "rule": (
-        r"affinity rules|topology spread|free ports|[Vv]olume|claim",
+        r"affinity rules|topology spread|free ports|[Vv]olume",
         "An affinity, port or volume rule of the pod excludes the node.",
     ),
 }
@@ -81,7 +86,7 @@ class Waiting:
         sources = self._state.sources
         if not (self._state.has_every_node and sources.covers("nodes") and sources.covers("pods")):
             return Wait("unknown", f"Not every node and pod can be seen. {self._quote}", status="unknown")
-        if not self._requests:
+        if not self._requests or _NO_CLASS.search(self.oldest.message):
             return self._for_claims()
         if wait := self._not_bound():
             return wait
@@ -105,7 +110,28 @@ class Waiting:
         if any("scheduling gates" in each for each in self._need.objections):
             text = "The pod's gate has just been lifted, and no scheduler has tried to place it yet."
             return Wait("new", text, status="settling")
-        return None if scheduling.tried else self._untried(scheduling.scheduler or "default-scheduler")
+        if scheduling.tried:
+            return None
+        return self._kept_out_of_the_queue(scheduling) or self._untried(scheduling.scheduler or "default-scheduler")
+
+    def _kept_out_of_the_queue(self, scheduling: Scheduling) -> Wait | None:
+        """Explains the pods that a working scheduler leaves alone, without a condition or an Event."""
+        state, pod = self._state, self.oldest
+        if state.sources.covers("resourceclaims", pod.namespace) and not self._now.before(pod.created + FIRST_LOOK):
+            for name in pod.claims:
+                if (claim := state.get(ResourceClaim, f"{pod.namespace}/{name}")) is None or claim.deleted:
+                    text = f"The ResourceClaim {name} {'is being deleted' if claim else 'does not exist'}."
+                    return Wait("claims", text, "Create the claim again, or correct its name in the pod.")
+            if len(pod.claims) < len(scheduling.claims):
+                text = f"No ResourceClaim has been made for the pod from {listing(scheduling.claims)}."
+                return Wait("claims", text, "Check that the ResourceClaimTemplate exists, and read the pod's Events.")
+        if scheduling.group:
+            pods = count(state.jobs.waiting.size(self._need), "pod")
+            text = f"The scheduler holds the gang {scheduling.group} back until it is complete. It has {pods} here."
+            return Wait(
+                "gang", text, "Compare the number of pods with the PodGroup's minCount, and check that it exists."
+            )
+        return None
 
     def _for_claims(self) -> Wait:
         if missing := _NO_CLASS.search(self.oldest.message):
@@ -137,9 +163,20 @@ class Waiting:
 
     @cached_property
     def _requests(self) -> dict[str, int]:
-        """The pod's device requests, without those that a DRA driver serves under a device plugin's resource name."""
-        mapped = {each.extended_resource for each in self._state.all(DeviceClass).values()}
-        return {name: amount for name, amount in self._need.requests if name not in mapped or self._room.offers(name)}
+        """The pod's requests and the devices that its claims still need, without those that cannot be counted."""
+        state, requests = self._state, Counter(dict(self._need.requests))
+        claims = (state.get(ResourceClaim, f"{self.oldest.namespace}/{name}") for name in self.oldest.claims)
+        for claim in filter(None, claims if not requests else ()):
+            requests.update(
+                {} if claim.devices else {CLASS_RESOURCE + name: each for name, each in claim.wanted.items()}
+            )
+        return {name: amount for name, amount in requests.items() if self._is_countable(name)}
+
+    def _is_countable(self, resource: str) -> bool:
+        driver = driver_behind(self._state, resource)
+        if driver is None or self._room.by_class(resource):
+            return True
+        return driver not in self._state.slices_by and resource in self._state.census.offered
 
     @property
     def _quote(self) -> str:
@@ -225,9 +262,8 @@ class Waiting:
             if barred.reason in ("cordoned", "tainted"):
                 return barred
             also = f" {barred.text}"
-        if not any(offer.node.allocatable.get(resource) for offer in usable) and (
-            wait := self._not_offered(resource).why()
-        ):
+        is_offered = self._room.by_class(resource) or any(offer.node.allocatable.get(resource) for offer in usable)
+        if not is_offered and (wait := self._not_offered(resource).why()):
             return wait
         scraps = sum(offer.free for offer in self._open(resource))
         if scraps >= amount:
@@ -294,11 +330,7 @@ class Waiting:
         return Wait("lost", text, first.advice, first.severity, ids)
 
     def _holders(self, resource: str, offers: list[Offer]) -> list[str]:
-        held = Counter[JobKey]()
-        for offer in offers[:NODES_ASKED]:
-            for pod in self._state.pods_on[offer.node.name]:
-                if pod.requests and resource in pod.requests and not pod.finished:
-                    held[pod.job_key] += pod.requests[resource]
+        held = sum((self._room.holders(offer.node, resource) for offer in offers[:NODES_ASKED]), Counter[JobKey]())
         return [str(job) for job, _ in held.most_common()] or ["pods that cannot be seen"]
 
     def _objection(self) -> Wait | None:
@@ -337,6 +369,9 @@ class Waiting:
             return Wait(
                 "fragmented", f"Each of {listing(self._requests)} is free somewhere, but no single node has them all."
             )
+        if any(node.name in self._room.by_class(name) for name in self._requests):
+            text = f"{node.name} has enough DRA devices free, which may not be the ones that the pod selects."
+            return self._objection() or Wait("claims", f"{text} {self._quote}")
         if objection := self._objection():
             return replace(objection, text=f"The devices are free on {node.name}. {objection.text}")
         idle = self._idle_node()

@@ -18,6 +18,7 @@ from console.kube.api import LoginFailed
 from console.kube.auth.credential import Credential, KeyPair, bearer
 from console.kube.auth.tls import authority
 from console.kube.config.entries import Cluster, Confidential, Plugin
+from console.kube.config.kuberc import objection_to
 
 DEADLINE = 30.0
 """How many seconds a login plugin may run when no user can see or answer it."""
@@ -40,6 +41,8 @@ class _Answer(Confidential, frozen=True, rename="camel"):
 
 async def run_plugin(plugin: Plugin, cluster: Cluster, previous: Credential, *, attended: bool) -> Credential:
     """Runs a login plugin for a credential. Only an `attended` plugin gets the terminal, and has no time limit."""
+    if objection := objection_to(plugin.command):
+        raise _failure(plugin, "may not run", objection)
     prompts = attended and plugin.interactive_mode != "Never" and os.isatty(0)
     if plugin.interactive_mode == "Always" and not prompts:
         raise _failure(plugin, "needs a terminal (interactiveMode: Always); start devconsole in one to log in")

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from console.model.nodes import Counts, Event, Node
+from console.model.nodes import Counts, Event, Node, ResourceSlice
 from console.model.observations import Stored
 from console.model.workloads import DaemonSet, Pod
 from console.sources.dump.described_events import DescribedEvent, events_of
-from console.sources.dump.described_nodes import Json, is_complete, last_renewal, node_of, requested
+from console.sources.dump.described_nodes import Json, is_complete, last_renewal, node_of, requested, slices_of
 from console.sources.dump.descriptions import Description
 from console.sources.dump.inventory import Inventory
 from console.sources.kinds import UNREADABLE
@@ -35,6 +35,7 @@ class Described:
         self._printed: dict[PurePosixPath, float] = {}
         """By file, when `kubectl describe` ran, as far as the heartbeats in the file show that."""
         self._requested: dict[str, Counts] = {}
+        self._slices: dict[str, list[ResourceSlice]] = {}
         self._unlabelled: set[str] = set()
 
     @property
@@ -60,6 +61,7 @@ class Described:
     def _read_node(self, file: PurePosixPath, description: Description) -> None:
         node, renewed = node_of(description), last_renewal(description)
         self._requested[description.name] = requested(description)
+        self._slices[description.name] = slices_of(description)
         self._inventory.read(file, [_raw(node)], intact=False)
         if "Labels" not in description.sections:
             self._unlabelled.add(description.name)
@@ -103,7 +105,9 @@ class Described:
             cordoned_at = node.cordoned_at or cordons.get(f"Node {node.name}", 0) if node.cordoned else 0
             return replace(node, labels=node.labels or labels.get(node.name, {}), cordoned_at=cordoned_at)
 
-        return [complete(each) if isinstance(each, Node) else each for each in records]
+        saved = {each.node for each in records if isinstance(each, ResourceSlice)}
+        described = (piece for node, slices in self._slices.items() if node not in saved for piece in slices)
+        return [*(complete(each) if isinstance(each, Node) else each for each in records), *described]
 
     def _implied_labels(self, records: list[Stored]) -> dict[str, dict[str, str]]:
         """Infers labels for nodes whose description was cut: a node has the labels that its pods' DaemonSets select."""

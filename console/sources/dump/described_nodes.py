@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-from console.model.nodes import Counts
+from console.model.nodes import Counts, ResourceSlice, SliceDevice
 from console.sources.dump.descriptions import Description
 from console.sources.wire.meta import devices
 
@@ -134,3 +134,19 @@ def first_cell(row: str) -> tuple[str, str]:
     """Splits a table's row into its first cell and the rest, also where a paste has squeezed the spaces."""
     first, *rest = re.split(r"\s{2,}|\t" if "  " in row or "\t" in row else " ", row, maxsplit=1)
     return first, "".join(rest)
+
+
+def slices_of(description: Description) -> list[ResourceSlice]:
+    """Returns a stand-in for each pool that kubectl 1.36 lists. A description has only the number of devices."""
+    rows = (line.split() for line in description.lines("Node-Local ResourceSlices"))
+    return [
+        ResourceSlice(
+            row[0],
+            description.name,
+            row[1],
+            devices=tuple(SliceDevice(f"device-{number}") for number in range(int(row[3]))),
+            name=f"{description.name}-{row[0]}-{row[1]}",
+        )
+        for row in rows
+        if len(row) == 4 and re.fullmatch(r"\d{1,4}", row[3])
+    ]

@@ -43,7 +43,8 @@ Progress = Callable[[str, float], None]
 
 
 class Dump:
-    def __init__(self, path: Path, progress: Progress = lambda file, share: None) -> None:
+    def __init__(self, path: Path, profiles: Profiles, progress: Progress = lambda file, share: None) -> None:
+        self._profiles = profiles
         self.troubles: list[str] = []
         self.inventory, self.logs = Inventory(self.troubles.append), Logs()
         self.described = Described(self.inventory, self.troubles.append)
@@ -72,7 +73,7 @@ class Dump:
             self.inventory.read(file.name, found, intact=not faults)
         elif is_kubelet_metrics(text):
             self.metrics[file.name] = text
-        elif is_exporters(text):
+        elif is_exporters(self._profiles, text):
             self.exporters[file.name] = text
         # What ended the reading comes last, and matters most.
         for fault in faults if len(faults) <= MOST_TROUBLES else (faults[-1], faults[0]):
@@ -93,7 +94,7 @@ def read_dump(
     """Reads a dump into a session, whose clock stands still at `at`, or else at the time of capture."""
     parse_selector(selector)  # a mistake in it should not wait for a large dump
     name = "standard input" if path == STANDARD_INPUT else path.absolute().name
-    dump = Dump(path, progress)
+    dump = Dump(path, profiles, progress)
     if not dump.inventory.found:
         hint = "Save them with `kubectl get nodes,pods,daemonsets,leases,events -A -o json`."
         if dump.troubles:
@@ -146,7 +147,9 @@ def _observe_objects(session: Session, dump: Dump) -> None:
         session.observe(report)
         session.observe(SourceStatus("kubelet-metrics", "live"))
     for node, page in pages_by_node(dump.exporters, nodes, dump.troubles.append):
-        session.observe(exporter_report(node, session.now(), page))
+        session.observe(exported := exporter_report(session.profiles, node, session.now(), page))
+        if exported.error:
+            dump.troubles.append(f"The exporter of {node} was not used: {exported.error}.")
 
 
 def _note_missing_nodes(state: State, dump: Dump, nodes: set[str]) -> None:

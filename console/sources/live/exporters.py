@@ -49,7 +49,8 @@ class Exporters:
                 else:
                     why = message(str(error))
             else:
-                session.observe(await asyncio.to_thread(exporter_report, pod.node, at, page.decode(errors="replace")))
+                text = page.decode(errors="replace")
+                session.observe(await asyncio.to_thread(exporter_report, session.profiles, pod.node, at, text))
                 return True
         # Losing sight of a fault does not repair the device.
         earlier = session.state.get(ExporterReport, pod.node)

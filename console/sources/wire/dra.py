@@ -13,7 +13,7 @@ from console.model.nodes import (
     SliceDevice,
     Taint,
 )
-from console.sources.wire.meta import Named, NodeSelector, Wire, WireObject
+from console.sources.wire.meta import Named, NodeSelector, Wire, WireObject, seconds
 
 
 class Consumption(Wire, frozen=True):
@@ -31,11 +31,13 @@ class Basic(Tainted, frozen=True):
 class WireDevice(Tainted, frozen=True):
     name: str = ""
     basic: Basic = Basic()
+    allow_multiple_allocations: bool | None = None
     consumes_counters: tuple[Consumption, ...] = ()
 
     def device(self) -> SliceDevice:
         counters = self.consumes_counters or self.basic.consumes_counters
-        return SliceDevice(self.name, self.taints or self.basic.taints, counters[0].counter_set if counters else "")
+        part_of = counters[0].counter_set if counters else ""
+        return SliceDevice(self.name, self.taints or self.basic.taints, part_of, bool(self.allow_multiple_allocations))
 
 
 class Pool(Wire, frozen=True):
@@ -83,9 +85,13 @@ class ClaimAllocation(Wire, frozen=True):
     node_selector: NodeSelector = NodeSelector()
 
 
+class Consumer(Named, frozen=True):
+    resource: str = "pods"
+
+
 class ClaimStatus(Wire, frozen=True):
     allocation: ClaimAllocation = ClaimAllocation()
-    reserved_for: tuple[Named, ...] = ()
+    reserved_for: tuple[Consumer, ...] = ()
 
 
 class DeviceRequest(Wire, frozen=True):
@@ -128,7 +134,10 @@ class WireResourceClaim(WireObject, frozen=True):
                 for result in allocation.devices.results
                 if not result.admin_access
             ),
-            pods=tuple(f"{self.metadata.namespace}/{user.name}" for user in self.status.reserved_for),
+            pods=tuple(
+                f"{self.metadata.namespace}/{user.name}" for user in self.status.reserved_for if user.resource == "pods"
+            ),
+            deleted=seconds(self.metadata.deletion_timestamp),
             wanted=self.spec.wanted(),
         )
 

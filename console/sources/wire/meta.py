@@ -10,7 +10,7 @@ from typing import TypedDict, TypeVar, cast
 
 from msgspec import Struct
 
-from console.model.nodes import Counts
+from console.model.nodes import CLASS_RESOURCE, Counts
 from console.model.observations import Stored
 from console.model.record import Record
 from console.model.selectors import Requirement, Selector
@@ -183,9 +183,9 @@ def _decimal(spelling: str | float) -> Decimal:
 
 
 def devices(quantities: Quantities) -> Counts:
-    """Returns the counts of the extended resources, which are those with a domain other than Kubernetes' own."""
+    """Returns the counts of the extended resources, which have a domain other than Kubernetes', or name a class."""
     return {
         intern(name): quantity(amount)
         for name, amount in (quantities or {}).items()
-        if "/" in name and "kubernetes.io/" not in name
+        if "/" in name and ("kubernetes.io/" not in name or name.startswith(CLASS_RESOURCE))
     }

@@ -80,6 +80,14 @@ class Volume(Wire, frozen=True):
 
 class ClaimName(Wire, frozen=True):
     resource_claim_name: str | None = None
+    resource_claim_template_name: str | None = None
+
+
+class Gang(Wire, frozen=True):
+    """A pod's reference to its gang. Kubernetes 1.35 calls the field `name`, and later versions `podGroupName`."""
+
+    name: str = ""
+    pod_group_name: str = ""
 
 
 class NodeAffinity(Wire, frozen=True):
@@ -103,6 +111,9 @@ class PodSpec(Wire, frozen=True):
     runtime_class_name: str = ""
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[ClaimName, ...] = ()
+    resources: Resources | None = None
+    scheduling_group: Gang | None = None
+    workload_ref: Gang | None = None
 
     def requests(self) -> Counts:
         """The pod's device requests as the scheduler counts them: an init container's devices are used again."""
@@ -133,15 +144,29 @@ class PodSpec(Wire, frozen=True):
         selector = LabelSelector(self.node_selector).selector()
         return Placement(selector, self.affinity.node_affinity.required.terms(), self.tolerations)
 
-    def scheduling(self, *, tried: bool, nominated: str) -> Scheduling:
-        asked = [
-            {**(each.resources.limits or {}), **(each.resources.requests or {})}
-            for each in self.containers
-            if each.resources
-        ]
-        cpu, memory = (sum(fraction(each.get(name, 0)) for each in asked) for name in ("cpu", "memory"))
-        gates = tuple(gate.name for gate in self.scheduling_gates)
-        return one_copy(Scheduling(self.placement(), self.scheduler_name, gates, tried, cpu, int(memory), nominated))
+    def scheduling(self, namespace: str, *, tried: bool, nominated: str) -> Scheduling:
+        def asked(resources: Resources | None, name: str) -> float:
+            return fraction({**(resources.limits or {}), **(resources.requests or {})}.get(name, 0)) if resources else 0
+
+        # What the pod as a whole asks for replaces the sum of its containers.
+        cpu, memory = (
+            asked(self.resources, name) or sum(asked(each.resources, name) for each in self.containers)
+            for name in ("cpu", "memory")
+        )
+        gang = self.scheduling_group or self.workload_ref or Gang()
+        claims = (each.resource_claim_name or each.resource_claim_template_name for each in self.resource_claims)
+        scheduling = Scheduling(
+            placement=self.placement(),
+            scheduler=self.scheduler_name,
+            gates=tuple(gate.name for gate in self.scheduling_gates),
+            tried=tried,
+            cpu=cpu,
+            memory=int(memory),
+            nominated=nominated,
+            group=gang.pod_group_name or gang.name,
+            claims=tuple(f"{namespace}/{name}" for name in claims),
+        )
+        return one_copy(scheduling)
 
     def pinned_node(self) -> str:
         """Returns the node that a DaemonSet's pod is pinned to by affinity, which is known before the pod is bound."""

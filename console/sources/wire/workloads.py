@@ -70,6 +70,7 @@ class ContainerState(Wire, frozen=True):
 class DeviceHealth(Wire, frozen=True):
     id: str = field(default="", name="resourceID")
     health: str = ""
+    message: str | None = None
 
 
 class ResourceHealth(Wire, frozen=True):
@@ -128,14 +129,25 @@ class WirePod(WireObject, frozen=True):
         host, created = spec.host_access(meta.labels), seconds(meta.creation_timestamp)
         requests, ready, is_agent = spec.requests(), status.condition("Ready"), owner_kind == "DaemonSet"
         job, scheduling, placed, asked = None, None, 0.0, meta.annotations.networks if meta.annotations else ""
-        if requests or spec.resource_claims:
+        # A DaemonSet's claims are those of monitors and validators, which take no device from anybody.
+        has_claims = bool(spec.resource_claims or status.extended_resource_claim_status) and not is_agent
+        unhealthy = [
+            (resource.name, device)
+            for container in status.container_statuses
+            for resource in container.allocated_resources_status
+            for device in resource.resources
+            if device.health == "Unhealthy"
+        ]
+        if requests or has_claims:
             machine = meta.annotations.machine if meta.annotations else ""
             job = job_of(meta.labels or {}, owner_kind, workload, machine, spec)
             scheduled = status.condition("PodScheduled")
             if spec.node_name:
                 placed = seconds(scheduled.last_transition_time) or created
             else:
-                scheduling = spec.scheduling(tried=bool(scheduled.type), nominated=status.nominated_node_name)
+                scheduling = spec.scheduling(
+                    meta.namespace, tried=bool(scheduled.type), nominated=status.nominated_node_name
+                )
         return Pod(
             name=meta.name,
             namespace=intern(meta.namespace),
@@ -154,20 +166,13 @@ class WirePod(WireObject, frozen=True):
             containers=tuple([each.container() for each in status.container_statuses]),
             held_by=self._held_by() if spec.init_containers else None,
             requests=requests or None,
-            unhealthy=tuple(
-                [
-                    (resource.name, device.id)
-                    for container in status.container_statuses
-                    for resource in container.allocated_resources_status
-                    for device in resource.resources
-                    if device.health == "Unhealthy"
-                ]
-            ),
+            unhealthy=tuple([(name, device.id) for name, device in unhealthy]),
+            health_messages=tuple([(device.id, message(device.message)) for _, device in unhealthy if device.message]),
             host=host,
             agent=spec.agent(meta.labels) if is_agent else None,
             ready_changed=seconds(ready.last_transition_time) if is_agent else 0,
             elects=owner_kind in ("Deployment", "StatefulSet") and spec.elects(),
-            has_claims=bool(spec.resource_claims or status.extended_resource_claim_status),
+            has_claims=has_claims,
             claims=self._claims() if job else (),
             job=job,
             scheduling=scheduling,

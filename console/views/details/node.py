@@ -35,7 +35,7 @@ def _pods(session: Session, node: str) -> list[tuple[Pod, str]]:
     state = session.state
     here = [pod for pod in state.pods_on[node] if pod.requests]
     waiting = {pod.key: pod for row in session.diagnosis.devices_on(node) for pod in state.waiting_for[row.resource]}
-    claimants = [state.get(Pod, key) for claim in state.claims_at[node] for key in claim.pods]
+    claimants = [state.get(Pod, key) for claim in state.claims_at[node] for key in state.holders_of(claim)]
     return [
         *((pod, "refused") for pod in here if pod.refused),
         *((pod, "waits") for pod in waiting.values()),

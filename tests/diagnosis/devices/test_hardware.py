@@ -158,7 +158,7 @@ def test_under_time_slicing_the_unit_is_the_physical_gpu(world):
 
 def exported(world, *series, resource=GPU):
     world.node({resource: "2/2"})
-    world.session.observe(exporter_report("node-1", NOW, "\n".join(series)))
+    world.session.observe(exporter_report(world.session.profiles, "node-1", NOW, "\n".join(series)))
     world.wait(1)
 
 
@@ -203,7 +203,7 @@ def test_an_unhealthy_gpu_that_no_pod_holds_has_a_row(world):
     world.node({GPU: "8/7"})
     world.probe({}, healthy={GPU: tuple(map(UUID, range(7)))})
     assert healths(world) == ["no fault seen"] * 7 + ["unhealthy"]
-    world.session.observe(exporter_report("node-1", world.now, temperatures(8)))
+    world.session.observe(exporter_report(world.session.profiles, "node-1", world.now, temperatures(8)))
     world.session.settle()
     assert healths(world) == ["no fault seen"] * 7 + ["unhealthy"]
     assert world.row(GPU).physical[-1].reading.uuid == UUID(7)
@@ -216,7 +216,7 @@ def temperatures(gpus):
 def test_no_gpu_reads_as_well_until_the_unhealthy_ones_are_named(world):
     world.node({GPU: "4/4"})
     plugin = world.plugin("nvidia-device-plugin")
-    world.session.observe(exporter_report("node-1", world.now, temperatures(4)))
+    world.session.observe(exporter_report(world.session.profiles, "node-1", world.now, temperatures(4)))
     world.session.settle()
     assert healths(world) == ["no fault seen"] * 4
     world.node({GPU: "4/2"})

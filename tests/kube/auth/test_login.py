@@ -6,6 +6,7 @@ import pty
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from pathlib import Path
 
 import psutil
@@ -201,3 +202,24 @@ async def test_a_cancelled_request_does_not_cancel_the_renewal_for_others(bench,
     plugin.path.with_suffix(".go").touch()
     assert await connection.requests.get("/") == b"answer"
     assert len(plugin.runs) == 2
+
+
+@pytest.mark.parametrize(
+    ("policy", "runs"),
+    [
+        ("credentialPluginPolicy: DenyAll", False),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{{command: sh}}]", False),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{{command: '{}'}}]", True),
+        ("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{{name: '{}'}}]", True),
+        ("credentialPluginPolicy: [", False),
+        ("aliases: []", True),
+    ],
+)
+async def test_a_kuberc_decides_which_plugins_run(bench, plugin, policy, runs):
+    plugin.answers({"token": "first"})
+    user, kuberc = plugin.user(), Path.home() / ".kube/kuberc"
+    kuberc.parent.mkdir(exist_ok=True)
+    kuberc.write_text("kind: Preference\n" + policy.format(user["exec"]["command"]), encoding="utf-8-sig")
+    with nullcontext() if runs else pytest.raises(LoginFailed, match="kuberc"):
+        await bench.connect_to(Gate("first"), user)
+    assert len(plugin.runs) == runs

@@ -77,7 +77,7 @@ def test_nvidias_must_gather(log: str, tmp_path: Path) -> None:
 
 def test_a_log_beside_one_pods_file_is_that_pods(tmp_path: Path) -> None:
     write(tmp_path, {"gpu_operator_pod.yaml": yaml.safe_dump(PLUGIN), "gpu_operator_pod.previous.log": LAST_WORDS})
-    excerpt = Dump(tmp_path).logs.excerpt(load_profiles(), PODS.read(json.dumps(PLUGIN).encode()), AT)
+    excerpt = Dump(tmp_path, load_profiles()).logs.excerpt(load_profiles(), PODS.read(json.dumps(PLUGIN).encode()), AT)
     assert excerpt.previous == (LAST_WORDS,)
 
 

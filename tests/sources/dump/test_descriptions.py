@@ -194,3 +194,20 @@ def test_requests_above_what_is_left_are_said(tmp_path: Path) -> None:
 def test_a_description_inside_an_object_is_only_text(tmp_path: Path) -> None:
     notes = f"kind: ConfigMap\nmetadata:\n  name: notes\ndata:\n  text: |\n{textwrap.indent(TEXT, '    ')}"
     assert checked(write(tmp_path, {"notes.yaml": notes}), NOW)["devices"] == []
+
+
+@pytest.mark.parametrize(("section", "alarms"), [("Node-Local ResourceSlices", 0), ("Something Else", 1)])
+def test_a_described_node_whose_gpus_are_in_resource_slices_has_lost_nothing(tmp_path, section, alarms):
+    lines = [
+        "Name:               g1",
+        "Labels:             nvidia.com/gpu.present=true",
+        "CreationTimestamp:  Mon, 01 Jun 2026 12:00:00 +0000",
+        "Conditions:",
+        "  Ready  True  Wed, 30 Sep 2026 12:00:00 +0000  Mon, 01 Jun 2026 12:00:00 +0000  KubeletReady  ready",
+        "Capacity:\n  cpu:  64\nAllocatable:\n  cpu:  64",
+        f"{section}:\n  Driver          Pool  Slices  Devices\n  gpu.nvidia.com  g1    1       8",
+        "System Info:\n  Kernel Version:  6.8.0\nAllocated resources:\n",
+    ]
+    (tmp_path / "nodes.txt").write_text("\n".join(lines))
+    session = read_dump(tmp_path, load_profiles())
+    assert sum(each.alarming for each in session.diagnosis.findings()) == alarms

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from console.model.nodes import Event, Node, SriovNodeState
+from console.model.statuses import ObjectStatus
 from console.model.workloads import DaemonSet
 from console.profiles import Profile, Profiles, Work, like
 
@@ -23,6 +24,8 @@ class Mark(NamedTuple):
     def __str__(self) -> str:
         work = self.work
         kind = "label " if work.label else "taint " if work.taint else "Event " if work.event else ""
+        if work.status_of:
+            return f"{self.key} says {self.value}"
         return f"{kind}{self.key}={self.value}" if self.value else f"{kind}{self.key}"
 
 
@@ -32,12 +35,19 @@ def marks_on(
     sriov: SriovNodeState | None = None,
     locks: Iterable[DaemonSet] = (),
     events: Iterable[Event] = (),
+    operators: Iterable[ObjectStatus] = (),
 ) -> list[Mark]:
     """Returns the node's marks of others' work. A removal comes first, then failures, then the profiles' order."""
     found = [("label", key, node.labels[key], 0.0) for key in _label_keys(profiles) if key in node.labels]
     found += [("taint", taint.key, taint.value, taint.added or _unix_time(taint.value)) for taint in node.taints]
     found += [("annotation", *each) for each in _annotations(node, sriov, locks)]
     found += [("event", event.reason, "", event.at) for event in events if event.at >= node.created]
+    found += [("condition", each.type, each.status, each.since) for each in node.conditions if each.status == "True"]
+    found += [
+        ("status_of", each.kind, each.node_states[node.name], 0.0)
+        for each in operators
+        if node.name in each.node_states
+    ]
     ranked = [
         ((work.expect != "removal", not work.failed, position, -at), Mark(profile, work, key, value, at))
         for kind, key, value, at in found
@@ -74,8 +84,11 @@ def _label_keys(profiles: Profiles) -> list[str]:
 @lru_cache(maxsize=4096)
 def _work_marked(profiles: Profiles, kind: str, key: str, value: str) -> list[tuple[int, Profile, Work]]:
     every = ((profile, work) for profile in profiles for work in profile.work)
-    return [
+    fitting = [
         (position, profile, work)
         for position, (profile, work) in enumerate(every)
         if (pattern := getattr(work, kind)) and like(key, (pattern,)) and like(value, work.values)
     ]
+    known = [each for each in fitting if not each[2].idle]
+    # A state that is not known goes before the actor's other marks, which would promise that the work goes on.
+    return known or [(-1, profile, work) for _, profile, work in fitting if value and not like(value, work.idle)]

@@ -255,9 +255,8 @@ class NodeFacts:
     @cached_property
     def marks(self) -> list[Mark]:
         state, name = self.state, self.node.name
-        return marks_on(
-            self.profiles, self.node, self.sriov, state.reboot_locks[name], state.events_about[f"Node {name}"]
-        )
+        events, operators = state.events_about[f"Node {name}"], state.statuses.of_role["operator"]
+        return marks_on(self.profiles, self.node, self.sriov, state.reboot_locks[name], events, operators)
 
     @cached_property
     def kubelet_report(self) -> KubeletReport | None:

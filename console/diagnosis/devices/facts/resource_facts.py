@@ -17,6 +17,7 @@ from console.diagnosis.health.quotes import current_run, log_of, signed_lines
 from console.model.findings import Evidence
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, LogExcerpt
+from console.model.nodes import Taint
 from console.model.workloads import DaemonSet, Pod
 from console.profiles import NO_PROFILE, LogSign, Profile, Profiles, family_of, selected
 from console.state.history import fall
@@ -86,7 +87,8 @@ class ResourceFacts:
         return bool(named or self.state.get(ExporterReport, self.node.name))
 
     @property
-    def device_taints(self) -> list[str]:
+    def device_taints(self) -> list[tuple[Taint, str]]:
+        """The taints of single devices, each with a sentence that names its device. Only DRA devices have any."""
         return []
 
     @property

@@ -20,7 +20,7 @@ PLUGINS_LOG, EXPORTER = "The plugin's log", "The exporter"
 """The names of the two sources of hardware faults that are not health agents."""
 
 _XID = re.compile(
-    r'(?i)\bxid(?: \(PCI:[^)]*\))?["=: _]*(\d+)|ErrorCode:(\d+)\b|EventData:(\d+)|"(\d+)":true|NvidiaXID(\d+)'
+    r'(?i)\bxid(?: \(PCI:[^)]*\))?["=: _-]*(\d+)|ErrorCode:(\d+)\b|EventData:(\d+)|"(\d+)":true|NvidiaXID(\d+)'
 )
 _INDEX = re.compile(r"\bGPU[: #]+(\d{1,2})\b(?![:.]\w)|\.gpu\.(\d+)\.")
 _UUID = re.compile(r"\bGPU-[0-9a-f]{8}[0-9a-f-]*")
@@ -64,6 +64,11 @@ def is_grave(family: Profiles, text: str) -> bool:
     return any(map(_is_grave, _read(family, "", "", text, 0)))
 
 
+def is_mild(family: Profiles, fault: HardwareFault) -> bool:
+    """Whether the profiles' table says that the fault needs no repair, whatever the agent that reported it thinks."""
+    return _known(family, fault.xid, fault.text).repair in ("none", "application")
+
+
 def _of_agents(facts: ResourceFacts) -> Iterator[HardwareFault]:
     if any(profile.health for profile in facts.family):
         events = facts.state.events_about[f"Node {facts.node.name}"]
@@ -81,7 +86,7 @@ def _in_conditions(facts: ResourceFacts, booted: float) -> Iterator[HardwareFaul
         if is_strange and is_grave(family, condition.message):
             sign = HealthSign(f"The condition {condition.type}", condition.type)
         if sign:
-            for fault in _marked(family, sign, condition.type, _entries(condition), condition.since):
+            for fault in _marked(family, sign, condition.type, _entries(family, condition), condition.since):
                 yield replace(fault, kind="old") if _is_from_an_earlier_boot(node, condition, booted) else fault
 
 
@@ -105,16 +110,24 @@ def _in_events(facts: ResourceFacts, events: list[Event], since: float) -> Itera
         if event.is_warning and not sign and is_grave(facts.family, event.message):
             sign = HealthSign(event.component or "An Event", event=event.reason)
         if sign and event.at > since and facts.now.before(event.at + EVENT_LIFE):
-            for fault in _marked(facts.family, sign, event.reason, [f"{event.reason}: {event.message}"], event.at):
+            for fault in _read(facts.family, sign.agent, event.reason, f"{event.reason}: {event.message}", event.at):
                 # An agent keeps its Events for what it does not think fatal, so it takes a grave Xid to overrule that.
                 yield fault if fault.xid and _is_grave(fault) else replace(fault, kind="harmless")
 
 
-def _entries(condition: Condition) -> list[str]:
-    """Splits a condition's message into entries, because agents append an entry for each fault."""
-    first, *others = [part.strip() for part in condition.message.split(";") if part.strip()][:8] or [""]
-    own = [part for part in others if _XID.search(part) or _INDEX.search(part) or _UUID.search(part)]
-    return [f"{condition.type} ({condition.reason}): {first}".removesuffix(": "), *own]
+def _entries(family: Profiles, condition: Condition) -> list[str]:
+    """Splits a condition's message into its faults. Agents append a message for each, and keep only the last reason."""
+    parts = [part.strip() for part in condition.message.split(";") if part.strip()]
+    faults = [part for part in parts if _INDEX.search(part) or _UUID.search(part) or _names_a_fault(family, part)]
+    last = parts[-1] if faults else condition.message
+    return [
+        *(part for part in faults if part != last),
+        f"{condition.type} ({condition.reason}): {last}".removesuffix(": "),
+    ]
+
+
+def _names_a_fault(family: Profiles, text: str) -> bool:
+    return any(each.xid or each.meaning for each in _read(family, "", "", text, 0))
 
 
 def _is_from_an_earlier_boot(node: Node, condition: Condition, booted: float) -> bool:
@@ -125,20 +138,23 @@ def _is_from_an_earlier_boot(node: Node, condition: Condition, booted: float) ->
 
 
 def _marked(family: Profiles, sign: HealthSign, name: str, entries: list[str], at: float) -> Iterator[HardwareFault]:
+    """Yields the faults of an agent's mark. The agent calls them fatal, which our table may sharpen and not soften."""
     for entry in entries:
         for fault in _read(family, sign.agent, name, entry, at):
-            if sign.blind:
+            if sign.blind and not (fault.xid or fault.meaning):
                 yield replace(fault, kind="blind")
             else:
-                # The agent has marked the node, whatever the table makes of its Xid.
-                yield replace(fault, kind="fault", repair=sign.repair if fault.repair == "unknown" else fault.repair)
+                yield replace(fault, kind="fault", repair=max(sign.repair, fault.repair, key=GRAVITY.index))
 
 
 def _of_the_driver(facts: ResourceFacts) -> Iterator[HardwareFault]:
-    for text in facts.device_taints:
-        yield from (
-            each for each in _read(facts.family, "The DRA driver", "taint", text, 0) if each.xid or each.meaning
-        )
+    for taint, text in facts.device_taints:
+        sign = _sign_for(facts.family, "taint", taint.key, None)
+        for fault in _read(facts.family, "The DRA driver", "taint", text, 0):
+            if sign and sign.blind:
+                yield replace(fault, kind="blind")
+            elif fault.xid or fault.meaning:
+                yield fault
     for line in filter(_IN_THE_LOG.search, facts.log_lines if facts.started and facts.log else ()):
         assert facts.log
         yield from _read(facts.family, PLUGINS_LOG, "log", message_of(line), time_of(line, facts.log.at))
@@ -149,7 +165,7 @@ def _of_the_exporter(facts: ResourceFacts) -> Iterator[HardwareFault]:
     report = facts.state.get(ExporterReport, facts.node.name)
     for reading in report.readings if report and any(profile.exporter for profile in facts.family) else ():
         assert report
-        recent = [f"DCGM_EXP_XID_ERRORS_COUNT has Xid {xid}" for xid in reading.recent_xids]
+        recent = [f"The exporter has counted Xid {xid}" for xid in reading.recent_xids]
         for text in (*reading.alarms, *recent):
             for fault in _read(facts.family, EXPORTER, text, text, report.at):
                 yield replace(fault, index=reading.index, uuid=reading.uuid, pci=reading.pci)

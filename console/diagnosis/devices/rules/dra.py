@@ -1,11 +1,13 @@
 """Devices that DRA drivers publish in ResourceSlices. They get the same rows, and the same walk, as a plugin's."""
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
+from console.diagnosis.devices.facts.device_taints import keeps_claims_away, taints_of
 from console.diagnosis.devices.facts.expectations import plausible, whole_devices
 from console.diagnosis.devices.facts.labels import Hardware
 from console.diagnosis.devices.facts.node_facts import NodeFacts
@@ -21,14 +23,15 @@ from console.diagnosis.devices.verdict import NO_HARDWARE, Verdict, row, takes_p
 from console.model import codes
 from console.model.findings import Device, Evidence, Registration
 from console.model.inspections import Socket
-from console.model.nodes import DeviceTaintRule, ResourceSlice, SliceDevice, Taint, physical_devices
+from console.model.nodes import Taint, physical_devices
 from console.model.workloads import Pod
 from console.profiles import Profile
-from console.text.phrases import count, listing
+from console.text.phrases import count, in_quotes, listing
 
 REPUBLISH_GRACE = 44
 """A restarting kubelet deletes the node's slices, and a driver publishes them again 30 s later."""
 
+_WITHDRAWAL = re.compile(r"(?i)health|xid|ecc|fault|fail|error|bad|broken|degrad|lost|repair|quarantin|rma\b|overheat")
 Address = tuple[str, str]
 """The address of a DRA device: the name of its pool, and its own name."""
 
@@ -36,7 +39,8 @@ Address = tuple[str, str]
 def dra_drivers(node_facts: NodeFacts) -> list["DriverFacts"]:
     """Returns the facts of each DRA driver that the node has, had or should have."""
     has_plugins = any(plugin.dra for plugin in (*node_facts.plugin_pods, *node_facts.absent))
-    if not (has_plugins or node_facts.state.sources.covers("resourceslices")):
+    has_slices = node_facts.node.name in node_facts.state.slices_at
+    if not (has_plugins or has_slices or node_facts.state.sources.covers("resourceslices")):
         return []
     drivers, plugins = _drivers_seen(node_facts), _plugins_due(node_facts) if has_plugins else []
     if not (drivers or plugins):
@@ -83,18 +87,24 @@ def _is_suspect(node_facts: NodeFacts, driver: str, plugin: Plugin, lacking: lis
     return bool(crashes) or (driver in lacking and likeness(driver, plugin.name) > 0 and facts.outlived_kubelet)
 
 
+def _is_grave(taint: Taint) -> bool:
+    """Whether a rule's taint withdraws a device. Any other such taint only reserves the device for some claims."""
+    return taint.effect == "NoExecute" or _WITHDRAWAL.search(f"{taint.key}={taint.value}") is not None
+
+
 class DriverFacts(ResourceFacts):
     def __init__(self, node_facts: NodeFacts, driver: str, candidates: tuple[Plugin, ...]) -> None:
         self._profile, self._known = dra_driver(node_facts.profiles, driver)
         super().__init__(node_facts, driver, candidates, self._known.container)
         self.slices = self.state.current_slices(node_facts.node.name, driver)
         self.published = {(piece.pool, each.name): (piece, each) for piece in self.slices for each in piece.devices}
-        self.claimed = {
-            (device.pool, device.device): claim
-            for claim in self.state.claims_at[node_facts.node.name]
-            for device in claim.devices
-            if device.driver == driver
-        }
+        self.claimed: dict[Address, list[str]] = {}
+        """The holders of each device that is claimed. A claim that no pod holds stands for itself."""
+        for claim in self.state.claims_at[node_facts.node.name]:
+            for device in (each for each in claim.devices if each.driver == driver):
+                holders = self.claimed.setdefault((device.pool, device.device), [])
+                holders += self.state.holders_of(claim) or [f"ResourceClaim {claim.key}"]
+        self.taints = {address: taints_of(self.state, *found) for address, found in self.published.items()}
         self.faults = {address: fault for address in self.published if (fault := self._fault(address))}
         self.capacity = physical_devices(self.slices)
         self.allocatable = self.capacity - len(self._units(self.faults))
@@ -110,15 +120,16 @@ class DriverFacts(ResourceFacts):
         return super().hardware if self._known.replaces_plugin else None
 
     @property
-    def device_taints(self) -> list[str]:
-        return [f"{name} {fault}" for (_, name), fault in self.faults.items()]
+    def device_taints(self) -> list[tuple[Taint, str]]:
+        tainted = ((address, taint) for address, taints in self.taints.items() for taint in taints)
+        return [(taint, f"{address[1]} has the taint {taint}") for address, taint in tainted]
 
     def judge(self) -> Verdict:
         return walk(self, self._judge)
 
     def row(self, verdict: Verdict) -> Device:
         in_use = len(self._units(self.claimed)) if self.state.sources.covers("resourceclaims") else None
-        idle = self._units(self.published) - self._units(self.claimed) - self._units(self.faults)
+        idle = self._units(self.published) - self._units(self.claimed) - self._units([*self.faults, *self._reserved])
         device = replace(row(self, verdict), in_use=in_use, usable=len(idle) if takes_pods(self, verdict) else 0)
         known = self.state.sources.covers("resourceslices")
         return device if known else replace(device, capacity=None, allocatable=None)
@@ -131,25 +142,23 @@ class DriverFacts(ResourceFacts):
         }
 
     def _fault(self, address: Address) -> str:
-        if taints := self._taints(*self.published[address]):
+        own = self.published[address][1].taints
+        if taints := [
+            each for each in self.taints[address] if keeps_claims_away(each) and (each in own or _is_grave(each))
+        ]:
             return f"has the taint {listing(list(map(str, taints)))}"
-        claim = self.claimed.get(address)
-        for pod in filter(None, (self.state.get(Pod, key) for key in claim.pods)) if claim else ():
-            ids = [device for name, device in pod.unhealthy if name.startswith("claim:")]
-            if any(device.endswith((f"/{address[1]}", f"-{address[1]}")) for device in ids):
-                return "is unhealthy, as its pod's status says"
+        for pod in filter(None, (self.state.get(Pod, key) for key in self.claimed.get(address, ()))):
+            for name, device in pod.unhealthy:
+                if name.startswith("claim:") and device.endswith((f"/{address[1]}", f"-{address[1]}")):
+                    words = dict(pod.health_messages).get(device)
+                    return f"is unhealthy, as its pod's status says{f': {in_quotes(words)}' if words else ''}"
         return ""
 
-    def _taints(self, piece: ResourceSlice, device: SliceDevice) -> list[Taint]:
-        ruled = [
-            rule.taint
-            for rule in self.state.all(DeviceTaintRule).values()
-            if rule.taint
-            and rule.driver in ("", piece.driver)
-            and rule.pool in ("", piece.pool)
-            and rule.device in ("", device.name)
-        ]
-        return sorted((taint for taint in (*device.taints, *ruled) if taint.effect != "None"), key=str)
+    @cached_property
+    def _reserved(self) -> dict[Address, Taint]:
+        """The sound devices that a taint rule keeps for the claims that tolerate its taint."""
+        sound = ((address, taints) for address, taints in self.taints.items() if address not in self.faults)
+        return {address: taint for address, taints in sound for taint in taints if keeps_claims_away(taint)}
 
     def _sighting(self, sockets: Iterable[Socket]) -> Sighting:
         return dra_socket(sockets, self.resource, self.state.slices_by.groups())
@@ -214,7 +223,9 @@ class DriverFacts(ResourceFacts):
             return Verdict("unknown", "ResourceSlices cannot be read.", brief="slices unreadable", lacks_data=True)
         lack = self._lack()
         if not lack and self.registration != "not-registered":
-            text = f"The DRA driver publishes {count(self.capacity or 0, 'device')}, none tainted."
+            text = f"The DRA driver publishes {count(self.capacity or 0, 'device')}, none with a fault."
+            if reserved := self._reserved:
+                text += f" The taint {min(map(str, reserved.values()))} reserves {len(self._units(reserved))} of them."
             return Verdict(
                 "healthy", text, self.registration, "present" if self.registration == "registered" else "unknown"
             )
@@ -247,7 +258,7 @@ class DriverFacts(ResourceFacts):
         if any(sum(each.pool == piece.pool for each in self.slices) < piece.pool_slices for piece in self.slices):
             return "Some ResourceSlices of the node's pool are missing."
         if gone := [address for address in self.claimed if address not in self.published]:
-            holders = listing([pod for address in gone for pod in self.claimed[address].pods]) or "a claim"
+            holders = listing(dict.fromkeys(pod for address in gone for pod in self.claimed[address]))
             return f"The driver no longer publishes {listing([name for _, name in gone])}, held by {holders}."
         if not self.capacity:
             return "The driver publishes a ResourceSlice with no devices."
@@ -273,9 +284,9 @@ class DriverFacts(ResourceFacts):
     def _unhealthy(self) -> Verdict:
         evidence = []
         for address, fault in self.faults.items():
-            claim = self.claimed.get(address)
-            held = f" The device is held by {listing(claim.pods or (claim.key,))}." if claim else ""
+            held = f" The device is held by {listing(self.claimed[address])}." if address in self.claimed else ""
             evidence.append(Evidence("resourceslices", 0, f"{address[1]} {fault}.{held}"))
+        holders = (key for address in self.faults for key in self.claimed.get(address, ()))
         bad = (self.capacity or 0) - (self.allocatable or 0)
         return Verdict(
             "warning" if self.allocatable else "critical",
@@ -288,9 +299,7 @@ class DriverFacts(ResourceFacts):
             advice="Read the driver's log and check the hardware, or find the DeviceTaintRule.",
             action="cordon",
             evidence=evidence[:16],
-            bad_holders=tuple(
-                pod for address in self.faults if address in self.claimed for pod in self.claimed[address].pods
-            ),
+            bad_holders=tuple(dict.fromkeys(key for key in holders if not key.startswith("ResourceClaim "))),
         )
 
     def _not_registered(self) -> Verdict:

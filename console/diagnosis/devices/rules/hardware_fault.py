@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.devices.hardware.physical import is_same, physical_devices_of
-from console.diagnosis.devices.hardware.reports import EXPORTER, PLUGINS_LOG, hardware_faults
+from console.diagnosis.devices.hardware.reports import EXPORTER, PLUGINS_LOG, hardware_faults, is_mild
 from console.diagnosis.devices.verdict import Verdict
 from console.model import codes
 from console.model.findings import Account, Cause, Evidence, Remedy
@@ -49,7 +49,7 @@ def with_hardware(facts: ResourceFacts, verdict: Verdict) -> Verdict:
         advice = REPAIRS[worst.repair] if worst.repair != "unknown" else verdict.advice
         return replace(verdict.because(told), advice=advice, action=_action(facts), brief=_brief(worst, devices))
     # A driver that is down makes an agent complain too, and is then the better lead. So is any fault beside a mild Xid.
-    is_grave = worst.xid and worst.repair not in ("none", "application")
+    is_grave = worst.xid and not is_mild(facts.family, worst)
     if verdict.alarming and not is_grave and verdict.code != codes.MAINTENANCE_STUCK:
         return verdict.with_note(str(told))
     return replace(_hardware_fault(facts, verdict, worst, told), brief=_brief(worst, devices))
@@ -67,6 +67,7 @@ def _hardware_fault(facts: ResourceFacts, above: Verdict, fault: HardwareFault, 
     # A repair is in vain if the driver would not come up after it, so that error stays in sight.
     is_driver_down = above.code == codes.DRIVER_STACK_DOWN
     told = told.with_impact("" if is_driver_down else still).with_note(repairing)
+    told = told.with_note(" ".join(above.notes) if above.status == "healthy" else "")
     return replace(
         above.telling(told.with_note(f"Also: {above.account}" if is_driver_down else "")),
         status="warning" if facts.allocatable else "critical",

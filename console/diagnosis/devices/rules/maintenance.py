@@ -93,6 +93,8 @@ class WorkUnderWay:
     @property
     def sentence(self) -> str:
         work, marks = self.work, listing([str(mark) for mark in self._marks])
+        if work.idle:
+            return f"{work.actor} has left the node in a state that the console does not know ({marks})."
         if work.failed:
             return f"{work.actor} failed while {work.doing} ({marks})."
         since = f"has been {work.doing} since {timestamp(self.since)}" if self.since else f"is {work.doing}"

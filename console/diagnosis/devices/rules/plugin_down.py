@@ -3,12 +3,15 @@
 from msgspec.structs import replace
 
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
+from console.diagnosis.devices.facts.stack import Stack
 from console.diagnosis.devices.verdict import NO_HARDWARE, Verdict
+from console.diagnosis.health.log_lines import complaint
+from console.diagnosis.health.quotes import log_of, quoted
 from console.diagnosis.health.statuses import refusal_of
 from console.model import codes
 from console.model.findings import Account, Evidence
 from console.model.workloads import DaemonSet
-from console.profiles import like
+from console.profiles import StackLink, like
 from console.text.phrases import listing
 
 MANY_CRASHES = 6
@@ -35,7 +38,24 @@ def plugin_down(facts: ResourceFacts, reasons: list[Evidence]) -> Verdict:
         evidence=reasons,
         since=symptom.since,
     )
-    return verdict.blaming(symptom, symptom.account(pod.name).with_note("" if reasons else NO_HARDWARE))
+    verdict = verdict.blaming(symptom, symptom.account(pod.name).with_note("" if reasons else NO_HARDWARE))
+    links = (link for profile in facts.family for link in profile.stack if symptom.container_name in link.awaited_in)
+    awaited = next(links, None) if symptom.kind == "init" else None
+    return _waiting_for(facts, awaited, verdict) if awaited else verdict
+
+
+def _waiting_for(facts: ResourceFacts, link: StackLink, verdict: Verdict) -> Verdict:
+    """Turns to the part of the stack that the plugin's init container waits for, and to that part's log."""
+    pods = Stack(facts).pods_of(link.name)[:1]
+    verdict = replace(
+        verdict.with_note(f"{link.title} has not let it start."),
+        advice=f"{link.title} must release the plugin, so read its log, and not the plugin's.",
+        reads=(*pods, *verdict.reads),
+        container="" if pods else verdict.container,
+    )
+    log = log_of(facts.state, pods[0]) if pods else None
+    error = complaint(log.current) if log else ""
+    return verdict.because(Account(cause=quoted("log", 0, error).logged_by(pods[0]))) if error else verdict
 
 
 def redundant(facts: ResourceFacts) -> Verdict | None:

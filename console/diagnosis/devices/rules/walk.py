@@ -41,7 +41,9 @@ def walk(facts: ResourceFacts, judge_plugin: Callable[[], Verdict]) -> Verdict:
     # "info" is a zero that is meant, or a node without the hardware: neither has anything to lose.
     if verdict.status != "info" and facts.node.ready is not False and verdict.code != codes.NODE_NOT_READY:
         verdict = _beneath(facts, stack, verdict)
-    if work:
+    if work and work.work.idle:
+        verdict = verdict.with_note(work.sentence)
+    elif work:
         verdict = replace(_during(facts, stack, work, verdict), maintenance=work.record)
     verdict = with_hardware(facts, verdict)
     if verdict.status != "info" and not verdict.hardware:
