@@ -11,7 +11,7 @@ KindRole = Literal["operator", "machine", "job", "admission", "queue"]
 
 _BAD_WHEN_TRUE = re.compile(
     r"(?i)pressure|unavailable|unschedulable|unhealthy|not(?:ready|healthy|available)|fail|problem|error|missing"
-    r"|degraded|stalled|deadlock|fault|corrupt|frequent|flapping|readonly|inactive|lost|down$"
+    r"|degraded|stalled|deadlock|fault|corrupt|frequent|flapping|readonly|inactive|invalid|lost|down$"
 )
 _BAD_WHEN_FALSE = re.compile(
     r"(?i)(?:ready|healthy?|available|active|ok|synchronized|reserved|admitted|launched|registered|initialized)$"

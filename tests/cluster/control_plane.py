@@ -15,7 +15,7 @@ from typing import Any, Self
 
 from tests.cluster.credentials import Authority, signing_key, write_kubeconfig
 from tests.cluster.daemon import Daemon, tail
-from tests.cluster.programs import kubernetes_program
+from tests.cluster.programs import MINOR, kubernetes_program
 
 Object = dict[str, Any]
 Command = list[str | Path]
@@ -198,8 +198,8 @@ class ControlPlane:
                     *client_flags,
                     f"--root-ca-file={self.ca_file}",
                     "--service-account-private-key-file=service-accounts.key",
-                    # These two would mark made-up nodes unreachable and evict their pods.
-                    "--controllers=*,-node-lifecycle-controller,-taint-eviction-controller",
+                    # These two would mark made-up nodes unreachable and evict their pods. Up to 1.28 they are one.
+                    "--controllers=*,-nodelifecycle" + ",-taint-eviction-controller" * (MINOR >= 29),
                     "--kube-api-qps=200",
                     "--kube-api-burst=400",
                     # It would otherwise create this directory under /usr.

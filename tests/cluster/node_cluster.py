@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.cluster.control_plane import Command, ControlPlane, Object
 from tests.cluster.device_plugin import DevicePlugin, Mode
 from tests.cluster.images import BUSYBOX, image_archive
-from tests.cluster.programs import kubernetes_program, runtime_program
+from tests.cluster.programs import MINOR, kubernetes_program, runtime_program
 from tests.cluster.runtime import CONTAINERD_SOCKET, NODE_IP, write_containerd_config, write_kubelet_config
 from tests.cluster.waiting import until
 
@@ -128,6 +128,9 @@ class NodeCluster(ControlPlane):
                     f"--kubeconfig={self.harness_kubeconfig}",
                     f"--hostname-override={self.node}",
                     f"--node-ip={NODE_IP}",
+                    # As flags, because an old kubelet ignores the setting and looks for Docker.
+                    f"--container-runtime-endpoint=unix://{CONTAINERD_SOCKET}",
+                    *["--container-runtime=remote"] * (MINOR < 24),
                 ]
                 return self._on_node([kubernetes_program("kubelet"), *flags])
         return self._in_network(super()._command(part))

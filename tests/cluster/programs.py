@@ -17,6 +17,7 @@ import platformdirs
 USER_ENVIRONMENT = dict(os.environ)
 CACHE = platformdirs.user_cache_path("devconsole-tests")
 KUBERNETES = os.environ.get("DEVCONSOLE_TEST_KUBERNETES", "1.34.3")
+MINOR = int(KUBERNETES.split(".")[1])
 
 
 def cached(name: str, fill: Callable[[Path], None]) -> Path:

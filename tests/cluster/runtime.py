@@ -53,7 +53,6 @@ def write_kubelet_config(directory: Path, ca_file: Path, status_period: str) -> 
     settings = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
-        "containerRuntimeEndpoint": f"unix://{CONTAINERD_SOCKET}",
         "authentication": {"x509": {"clientCAFile": str(ca_file)}},
         "nodeStatusUpdateFrequency": status_period,
         "nodeStatusReportFrequency": "5m",  # The default, which setting the line above would otherwise replace.

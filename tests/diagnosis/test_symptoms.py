@@ -111,6 +111,7 @@ def test_an_unlisted_agent_is_the_cause_where_the_plugin_has_no_error_of_its_own
         ("GPUProblem", "True", "Xid 79: fallen off the bus", ["hardware-fault"]),
         ("GPUProblem", "True", "the quux is loose", ["component-failing"]),
         ("AcceleratorsHealthy", "False", "the quux is loose", ["component-failing"]),
+        ("NVIDIAGRIDStatusInvalid", "True", "the licence has ended", ["component-failing"]),
         ("GPUProblem", "False", "no Xid 79 seen", []),
         ("AcceleratorsHealthy", "True", "", []),
         ("NTPProblem", "True", "ntpd is down", []),
