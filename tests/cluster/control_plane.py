@@ -175,7 +175,7 @@ class ControlPlane:
     def _command(self, part: str) -> Command:
         """Relative paths are in `directory`."""
         etcd_url = f"http://127.0.0.1:{self._etcd_port}"
-        client_flags = [f"--kubeconfig={self.harness_kubeconfig}", "--secure-port=0"]
+        client_flags = [f"--kubeconfig={self.harness_kubeconfig}", "--secure-port=0", *["--port=0"] * (MINOR < 22)]
         match part:
             case "etcd":
                 return [
@@ -236,6 +236,7 @@ class ControlPlane:
             "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
             f"--audit-policy-file={Path(__file__).with_name('audit-policy.yaml')}",
             "--audit-log-path=audit.jsonl",
+            *["--insecure-port=0"] * (MINOR < 20),
             *self._flags,
         ]
 
