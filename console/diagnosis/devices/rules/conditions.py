@@ -13,7 +13,7 @@ from console.diagnosis.health.statuses import condition_symptom, own_words
 from console.diagnosis.health.symptom import Symptom
 from console.model import codes
 
-_DEVICE_WORDS = {"accelerator", "accelerators", "accelerated", "xid", "nvlink", "ecc"}
+_DEVICE_WORDS = {"accelerat", "xid", "nvlink", "ecc"}
 _CAPITALS = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
@@ -53,4 +53,6 @@ def _symptoms(facts: ResourceFacts) -> Iterator[Symptom]:
 
 
 def _is_about_devices(facts: ResourceFacts, text: str) -> bool:
-    return not words(_CAPITALS.sub(" ", text)).isdisjoint(words(facts.resource) | _DEVICE_WORDS)
+    # By their beginnings, because capitals run together, as in NVIDIAGRIDStatus.
+    beginnings = tuple(word for word in words(facts.resource) | _DEVICE_WORDS if len(word) > 2)
+    return any(word.startswith(beginnings) for word in words(_CAPITALS.sub(" ", text)))
