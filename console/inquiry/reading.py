@@ -18,6 +18,7 @@ from console.inquiry.clues import Clue
 from console.inquiry.subject import status_of
 from console.model.inspections import PodWarning
 from console.model.nodes import Event, EventList
+from console.model.record import split_reference
 from console.model.statuses import ObjectStatus
 from console.model.workloads import Pod
 from console.profiles import like, watched_kinds
@@ -190,8 +191,7 @@ class FreshLook:
         return [pod for each in workloads for pod in self._state.pods_of[each] if pod.has_started]
 
     async def _named(self, reference: str) -> list[ObjectStatus]:
-        kind, _, key = reference.partition(" ")
-        namespace, _, name = key.rpartition("/")
+        kind, namespace, name = split_reference(reference)
         try:
             return [
                 status_of(each, self._session.profiles) for each in await self._lookups.objects(namespace, name, kind)

@@ -20,3 +20,10 @@ class Object(Record, frozen=True, kw_only=True):
 
 def tag_of(kind: type[Record]) -> str:
     return str(kind.__struct_config__.tag)
+
+
+def split_reference(reference: str) -> tuple[str, str, str]:
+    """Splits 'Kind namespace/name' into its three parts. The namespace is "" for an object that has none."""
+    kind, _, key = reference.partition(" ")
+    namespace, _, name = key.rpartition("/")
+    return kind, namespace, name

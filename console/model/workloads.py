@@ -216,6 +216,10 @@ class Pod(Object, frozen=True, tag="pod"):
         return JobKey(self.owner_kind or "Pod", self.namespace, self.workload or self.name)
 
     @property
+    def claim_keys(self) -> list[str]:
+        return [f"{self.namespace}/{name}" for name in self.claims]
+
+    @property
     def is_unscheduled(self) -> bool:
         return not (self.node or self.finished or self.deleted)
 

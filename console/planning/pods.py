@@ -95,7 +95,6 @@ def claimants_on(state: State, node: str) -> frozenset[str]:
     unread = (
         pod.key
         for pod in state.pods_on[node]
-        if pod.has_claims
-        and not (pod.claims and all(state.get(ResourceClaim, f"{pod.namespace}/{name}") for name in pod.claims))
+        if pod.has_claims and not (pod.claims and all(state.get(ResourceClaim, key) for key in pod.claim_keys))
     )
     return frozenset((*holders, *unread))

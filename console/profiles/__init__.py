@@ -390,3 +390,9 @@ def signatures(profiles: Profiles) -> dict[str, Signature]:
 def signature_in(profiles: Profiles, output: str) -> Signature | None:
     telling = (each for each in signatures(profiles).values() if each.blame != "nothing")
     return next((each for each in telling if re.search(each.pattern, output)), None) if output else None
+
+
+@lru_cache(maxsize=64)
+def unserved_patterns(profiles: Profiles) -> tuple[str, ...]:
+    """Returns patterns for the resources that no plugin serves, such as a share of a device's memory."""
+    return tuple(pattern for profile in profiles for pattern in profile.unserved)

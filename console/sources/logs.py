@@ -9,6 +9,7 @@ from console.diagnosis.health.containers import keeps_crashing, main_container
 from console.diagnosis.health.log_lines import may_explain, message_of, without_usage
 from console.model.inspections import ContainerLog, LogExcerpt, PodWarning
 from console.model.nodes import Event, EventList
+from console.model.record import split_reference
 from console.model.workloads import Pod
 from console.profiles import NO_PROFILE, Profile, Profiles
 from console.text.credentials import scrub
@@ -91,8 +92,7 @@ def _telling(log: Sequence[str], vendors: Sequence[Profile]) -> tuple[str, ...]:
 
 def event_list(reference: str, at: float, events: Iterable[Event]) -> EventList:
     """Keeps the latest Event of each reason. `reference` is the object, as 'Kind namespace/name'."""
-    kind, _, key = reference.partition(" ")
-    namespace, _, name = key.rpartition("/")
+    kind, namespace, name = split_reference(reference)
     latest = {(each.reason, each.is_warning): each for each in sorted(events, key=lambda each: (each.at, each.name))}
     kept = sorted(latest.values(), key=lambda each: each.at)[-MOST_WARNINGS:]
     return EventList(kind, at, tuple(kept), name=name, namespace=namespace)

@@ -38,7 +38,7 @@ from console.model.operators import (
 from console.model.record import Object, tag_of
 from console.model.statuses import ObjectStatus
 from console.model.workloads import DaemonSet, Deployment, Pod, Revisions
-from console.profiles import Profiles, StackLink, like, links_of, operated_by, watched_kinds
+from console.profiles import Profiles, StackLink, like, links_of, operated_by, unserved_patterns, watched_kinds
 from console.state.census import Census
 from console.state.history import LockHistory, Sample, extended
 from console.state.index import Index
@@ -141,7 +141,7 @@ class State:
 
     def count_devices(self, requests: Mapping[str, int]) -> int:
         """Adds up requests, without the resources that only measure a share of a device, such as its memory."""
-        shares = [pattern for profile in self._profiles for pattern in profile.unserved]
+        shares = unserved_patterns(self._profiles)
         return sum(amount for name, amount in requests.items() if not like(name, shares))
 
     def holders_of(self, claim: ResourceClaim) -> list[str]:
@@ -447,7 +447,7 @@ def _home_of_device_pod(pod: Pod) -> tuple[str, ...]:
 
 
 def _claims_in_use(pod: Pod) -> list[str]:
-    return [f"{pod.namespace}/{name}" for name in pod.claims] if pod.node and not pod.finished else []
+    return pod.claim_keys if pod.node and not pod.finished else []
 
 
 def _home_of_agent(pod: Pod) -> tuple[str, ...]:

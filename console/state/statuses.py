@@ -24,9 +24,6 @@ class Statuses:
         self.of_job.replace(changed.key, old, new)
         return True
 
-    def owner_of(self, status: ObjectStatus) -> ObjectStatus | None:
-        return next(iter(self.referred_to[status.owner]), None) if status.owner else None
-
     def descendants(self, reference: str, depth: int = 4) -> list[ObjectStatus]:
         """Returns what an object owns, directly or not. `depth` ends the walk where objects own each other."""
         children = self.owned_by[reference] if depth else []

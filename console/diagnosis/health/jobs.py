@@ -53,7 +53,7 @@ def _tally(pods: list[Pod]) -> Tally:
         if not pod.finished:
             tally.unfinished += 1
             tally.devices.update(pod.requests or {})
-            tally.claims.update(f"{pod.namespace}/{name}" for name in pod.claims if not pod.requests)
+            tally.claims.update(() if pod.requests else pod.claim_keys)
             tally.unnamed_claims += not (pod.requests or pod.claims)
             if pod.node:
                 tally.nodes[pod.node] += 1

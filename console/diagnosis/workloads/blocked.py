@@ -12,6 +12,7 @@ from console.diagnosis.workloads.impact import MOST_WORKLOADS, ranked
 from console.model import codes
 from console.model.findings import Evidence, Finding, Severity
 from console.model.nodes import EventList
+from console.model.record import split_reference
 from console.model.statuses import JobKey, ObjectStatus
 from console.model.workloads import Pod
 from console.profiles import Profiles, watched_kinds
@@ -118,8 +119,7 @@ class BlockedJobs:
     def _job_and_pods(self, status: ObjectStatus, family: list[ObjectStatus]) -> tuple[JobKey, list[Pod]]:
         state, job = self._state, status.job_key
         if status.role == "admission":
-            kind, _, key = status.owner.partition(" ")
-            job = JobKey(kind, status.namespace, key.rpartition("/")[2])
+            job = JobKey(*split_reference(status.owner))
         names = {job.name, *(each.name for each in family)}
         kinds = {job.kind.removeprefix("Pod"), *(each.kind for each in family)}
         owned = (pod for name in names for pod in state.pods_of.unordered((status.namespace, name)))

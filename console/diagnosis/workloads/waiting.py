@@ -20,7 +20,7 @@ from console.model.findings import Wait
 from console.model.nodes import CLASS_RESOURCE, DeviceClass, Node, ResourceClaim, spelled_taints
 from console.model.statuses import JobKey
 from console.model.workloads import Placement, Pod, Scheduling
-from console.profiles import like
+from console.profiles import like, unserved_patterns
 from console.state.jobs import Need, schedulers_words
 from console.state.upgrades import cordon_of
 from console.text.phrases import count, in_quotes, listing
@@ -74,7 +74,7 @@ class Waiting:
         self.oldest: Pod = min(state.jobs.waiting.unordered(need), key=lambda pod: (pod.created, pod.name))
         self._placement = need.scheduling.placement if need.scheduling else Placement()
         self._is_known = need.scheduling is not None
-        unserved = tuple(name for profile in profiles for name in profile.unserved)
+        unserved = unserved_patterns(profiles)
         self._invented = [name for name, _ in need.requests if like(name, unserved) and not room.offers(name)]
         """Resources that no node lists, because only a scheduler such as HAMi's counts them."""
         self._profiles = profiles
@@ -165,7 +165,7 @@ class Waiting:
     def _requests(self) -> dict[str, int]:
         """The pod's requests and the devices that its claims still need, without those that cannot be counted."""
         state, requests = self._state, Counter(dict(self._need.requests))
-        claims = (state.get(ResourceClaim, f"{self.oldest.namespace}/{name}") for name in self.oldest.claims)
+        claims = (state.get(ResourceClaim, key) for key in self.oldest.claim_keys)
         for claim in filter(None, claims if not requests else ()):
             requests.update(
                 {} if claim.devices else {CLASS_RESOURCE + name: each for name, each in claim.wanted.items()}

@@ -24,7 +24,7 @@ from console.sources.crashes import read_crash
 from console.sources.kinds import CONFIG_MAPS, EVENTS, LEASES, NODES, REVISIONS, Kind
 from console.sources.kubelet_metrics import kubelet_report
 from console.sources.live.exporters import Exporters
-from console.sources.live.listing import Page, answer
+from console.sources.live.listing import answer, selected_items
 from console.sources.live.logs import read_log
 from console.sources.logs import event_list, events_excerpt, pod_excerpt, telling_containers
 from console.sources.wire.locks import NODE_LEASES, WireLease, silent_kubelets
@@ -268,6 +268,4 @@ class Inspector:
             self._session.observe(history_of(daemonset, found))
 
     async def _list(self, kind: Kind, namespace: str, fields: str, schema: type[T], labels: str = "") -> list[T]:
-        selectors = {name: text for name, text in (("fieldSelector", fields), ("labelSelector", labels)) if text}
-        body = await self._reader.get(kind.path(namespace), selectors, timeout=TIMEOUT)
-        return [answer(bytes(raw), schema) for raw in answer(body, Page).items or ()]
+        return [answer(body, schema) for body in await selected_items(self._reader, kind, namespace, fields, labels)]

@@ -16,6 +16,7 @@ T = TypeVar("T")
 PAGE = 500
 MOST_PAGES = 4_000
 DEEPEST = 100
+SELECTION_TIMEOUT = 10.0
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]|\\.)*+"|[][{}]')
 _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
 
@@ -59,6 +60,13 @@ def _shallow(body: bytes) -> bytes:
                 start = token.end()
             depth -= 1
     return b"".join([*kept, body[start:]])
+
+
+async def selected_items(reader: Reader, kind: Kind, namespace: str, fields: str, labels: str = "") -> list[bytes]:
+    """Returns the JSON of each object that the selectors choose. The objects come in one request, without pages."""
+    selectors = {name: text for name, text in (("fieldSelector", fields), ("labelSelector", labels)) if text}
+    body = await reader.get(kind.path(namespace), selectors, timeout=SELECTION_TIMEOUT)
+    return [bytes(raw) for raw in answer(body, Page).items or ()]
 
 
 async def pages(reader: Reader, kind: Kind, path: str, params: Params, size: int = PAGE) -> AsyncGenerator[Page, None]:

@@ -8,10 +8,11 @@ from console.kube.api import KubeError, Reader, Unreachable
 from console.lookups import Found, Lookups, is_called
 from console.model.nodes import Event
 from console.model.operators import CustomResourceDefinition
+from console.model.record import split_reference
 from console.model.workloads import Pod
-from console.sources.kinds import EVENTS, Kind
+from console.sources.kinds import EVENTS
 from console.sources.live.discovery import Discovery
-from console.sources.live.listing import Page, answer
+from console.sources.live.listing import answer, selected_items
 from console.sources.live.logs import read_log
 from console.sources.wire.nodes import WireEvent
 from console.state.cluster import State
@@ -26,10 +27,11 @@ class LiveLookups(Lookups):
         self._state, self._reader, self._discovery = state, reader, Discovery(reader)
 
     async def events(self, reference: str) -> list[Event]:
-        kind, _, key = reference.partition(" ")
-        namespace, _, name = key.rpartition("/")
+        kind, namespace, name = split_reference(reference)
         fields = f"involvedObject.name={name},involvedObject.kind={kind}"
-        return [answer(raw, WireEvent).record() for raw in await self._list(EVENTS, namespace, fields)]
+        return [
+            answer(raw, WireEvent).record() for raw in await selected_items(self._reader, EVENTS, namespace, fields)
+        ]
 
     async def log(self, pod: Pod, container: str, *, previous: bool = False) -> Sequence[str]:
         try:
@@ -48,7 +50,7 @@ class LiveLookups(Lookups):
                 served = await self._discovery.kind(resource)
                 if served and served.namespaced and is_called(kind, served.kind, resource):
                     try:
-                        bodies = await self._list(served, namespace, f"metadata.name={name}")
+                        bodies = await selected_items(self._reader, served, namespace, f"metadata.name={name}")
                     except KubeError as error:
                         refusals.append(error)
                     else:
@@ -64,7 +66,3 @@ class LiveLookups(Lookups):
         if kind and refusals and not found:
             raise refusals[0]
         return sorted(found)
-
-    async def _list(self, kind: Kind, namespace: str, fields: str) -> list[bytes]:
-        body = await self._reader.get(kind.path(namespace), {"fieldSelector": fields}, timeout=TIMEOUT)
-        return [bytes(raw) for raw in answer(body, Page).items or ()]
