@@ -220,4 +220,4 @@ def crashing_pod(number: int, nodes: int, at: float) -> Json:
     """A pod that has just failed. Each of 500 jobs has four such pods, on four nodes."""
     made = _job_pod(2 * 10**6 + 16 * (number // 4) + number % 4, number * 2 % nodes, "running")
     made["metadata"]["creationTimestamp"] = timestamp(at - 60)
-    return objects.failed(made, at)
+    return objects.ended(made, at)

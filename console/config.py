@@ -10,6 +10,7 @@ import platformdirs
 
 from console.errors import ConsoleError
 from console.profiles import Profile, Profiles, built_in
+from console.profiles.device_tests import OwnCommand
 from console.profiles.section import Section
 
 T = TypeVar("T")
@@ -23,6 +24,16 @@ class ProbeSettings(Section, frozen=True):
     automatic: bool = False
 
 
+TEST_IMAGE = "python:3.13.7-slim-bookworm"
+"""The default image of a test pod. NVIDIA's libraries need glibc, which the probe's smaller image lacks."""
+
+
+class DeviceTestSettings(Section, frozen=True):
+    image: str = ""
+    namespace: Name | None = None
+    commands: dict[str, OwnCommand] = {}
+
+
 class ContextSettings(Section, frozen=True):
     readonly: bool = False
     namespaces: tuple[Name, ...] = ()
@@ -33,6 +44,7 @@ class Config(Section, frozen=True):
     batch_size: Annotated[int, msgspec.Meta(ge=1)] = 10
     confirm_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.25
     probe: ProbeSettings = ProbeSettings()
+    test: DeviceTestSettings = DeviceTestSettings()
     contexts: dict[str, ContextSettings] = {}
     team_label: str = ""
     bell: bool = True

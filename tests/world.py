@@ -11,6 +11,7 @@ from console.diagnosis.devices.facts.node_facts import NodeFacts
 from console.diagnosis.devices.facts.resource_facts import ResourceFacts
 from console.diagnosis.health.crashes import crash_of
 from console.diagnosis.now import Now
+from console.model.device_tests import DeviceTest, StepResult
 from console.model.inspections import (
     ContainerLog,
     HostView,
@@ -21,7 +22,7 @@ from console.model.inspections import (
     Socket,
 )
 from console.model.nodes import Event, Node
-from console.model.observations import Gone, SourceStatus
+from console.model.observations import ActionStep, Gone, SourceStatus
 from console.model.record import tag_of
 from console.model.workloads import Pod
 from console.profiles import watched_kinds
@@ -170,12 +171,19 @@ class World:
 
     def dies(self, pod, *lines, ago=0, code=1):
         """The job's pod fails for good, and its log is read."""
-        pod = self.put(objects.failed(pod, self.now - ago, code))
+        pod = self.put(objects.ended(pod, self.now - ago, code))
         state = self.session.state
         if crash := crash_of(state, self.session.profiles, state.get(Pod, objects.key_of(pod)), lines, self.now):
             self.session.observe(crash)
         self.session.settle()
         return pod
+
+    def tested(self, resource, error="", *, node="node-1", asked=8, devices=()):
+        """A test of some of the node's 8 devices passes, or fails with `error`."""
+        steps = (StepResult("opens", "passed"), StepResult("memory", "failed" if error else "passed", error))
+        test = DeviceTest(resource, self.now, "sre", steps, asked, 8, tuple(devices))
+        self.session.observe(ActionStep("id", "test", "sre", "outcome", str(test), (node,), test=test))
+        self.session.settle()
 
     def events(self, reference, *events):
         """Answers the question for an object's Events. Each Event is a type, a reason and a message."""

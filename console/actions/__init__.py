@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 # The command line reads the table of actions as it starts, so the code that the table names is loaded on first use.
-__all__ = ["cordon", "drain", "plugin", "pods", "probes"]
+__all__ = ["cordon", "device_test", "drain", "plugin", "pods", "probes"]
 
 if TYPE_CHECKING:
-    from console.actions import cordon, drain, plugin, pods, probes
+    from console.actions import cordon, device_test, drain, plugin, pods, probes
 else:
 
     def __getattr__(name):

@@ -52,7 +52,8 @@ async def denied(reader: Reader, permissions: Iterable[Permission]) -> list[Perm
     missing = []
     for permission in permissions:
         resource, _, subresource = permission.resource.partition("/")
-        attributes = {"verb": permission.verb, "resource": resource, "subresource": subresource}
+        plural, _, group = resource.partition(".")
+        attributes = {"verb": permission.verb, "group": group, "resource": plural, "subresource": subresource}
         attributes |= {"namespace": permission.namespace, "name": permission.name}
         spec = {"resourceAttributes": attributes}
         if not (await _review(reader, "authorization.k8s.io", "SelfSubjectAccessReview", spec)).allowed:

@@ -51,12 +51,11 @@ class Executor:
         journal = Journal(self._session, plan, show)
         journal.intent(plan)
         waiting = _batches(plan, self._planner.batch_size(plan.request))
+        outcomes: list[Outcome] = []
         try:
-            while waiting:
-                outcome = await self._batch(plan, waiting.pop(0), journal, confirm)
-                if outcome != "verified":
-                    return outcome
-            return "verified"
+            while waiting and _goes_on(plan, outcomes):
+                outcomes.append(await self._batch(plan, waiting.pop(0), journal, confirm))
+            return _worst(outcomes)
         finally:
             if untouched := [node for batch in waiting for node in batch]:
                 journal.outcome(untouched, "cancelled", f"Stopped, with {count(len(untouched), 'node')} not touched.")
@@ -75,7 +74,7 @@ class Executor:
             return "cancelled"
         async with asyncio.TaskGroup() as group:
             runs = [group.create_task(self._perform(plan.request, task, journal)) for task in tasks]
-        return next((run.result() for run in runs if run.result() != "verified"), "verified")
+        return _worst([run.result() for run in runs])
 
     async def _agreed(
         self, plan: Plan, batch: tuple[str, ...], journal: Journal, confirm: Confirm
@@ -118,7 +117,7 @@ class Executor:
                 result = Result("failed", str(error))
         except Exception as error:  # the batch's other nodes are half done, and must still be seen through
             result = Result("unknown", f"The console failed: {error!r}. {run.standing}")
-        journal.outcome([task.node], *result, run.removals)
+        journal.outcome([task.node], result.outcome, result.text, run.removals, result.test)
         return result.outcome
 
 
@@ -138,12 +137,20 @@ async def _while_permitted(run: TaskRun, execute: Callable[[TaskRun], Awaitable[
     return Result("unknown", f"The console has lost its access: {revoked.result()}. As last seen: {run.standing}")
 
 
+def _worst(outcomes: Sequence[Outcome]) -> Outcome:
+    return min(outcomes, key=lambda outcome: (outcome == "verified", outcome == "not-tested"), default="verified")
+
+
+def _goes_on(plan: Plan, outcomes: Sequence[Outcome]) -> bool:
+    return "cancelled" not in outcomes if ACTIONS[plan.request.verb].only_looks else _worst(outcomes) == "verified"
+
+
 async def _nothing(run: TaskRun) -> Result:
     return Result("verified", run.task.effect)
 
 
 def _batches(plan: Plan, size: int) -> list[tuple[str, ...]]:
-    """Splits the plan's nodes into batches. Except for a probe, the first batch is a single trial node."""
+    """Splits the plan's nodes into batches. Unless the action only looks, the first batch is a single trial node."""
     changing = {task.node for task in plan.tasks if task.method not in ("nothing", "wait")}
     nodes = tuple(sorted(plan.request.nodes, key=lambda node: node not in changing))
     if ACTIONS[plan.request.verb].only_looks:

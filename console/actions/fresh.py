@@ -12,6 +12,7 @@ from console.kube.api import KubeError, Params, Reader, Refused
 from console.model.nodes import Node
 from console.model.statuses import JobKey, ObjectStatus
 from console.model.workloads import DaemonSet, Pod
+from console.planning.device_test import PriorityClass
 from console.planning.facts import DRAIN_ANNOTATION, Budget, DrainNote, Resident
 from console.planning.machines import MACHINES
 from console.profiles import Profiles, watched_kinds
@@ -26,6 +27,7 @@ from console.sources.wire.workloads import WireDaemonSet, WirePod
 T = TypeVar("T")
 
 BUDGETS = Kind("PodDisruptionBudget", "poddisruptionbudgets", WireObject, "policy")
+PRIORITY_CLASSES = Kind("PriorityClass", "priorityclasses", WireObject, "scheduling.k8s.io", namespaced=False)
 
 
 class BudgetSpec(Wire, frozen=True):
@@ -53,6 +55,23 @@ class WireBudget(WireObject, frozen=True):
             status.disruptions_allowed,
             frees_unready=is_met or spec.unhealthy_pod_eviction_policy == "AlwaysAllow",
         )
+
+
+class WirePriorityClass(WireObject, frozen=True):
+    value: int = 0
+    preemption_policy: str = ""
+    global_default: bool = False
+
+    def priority_class(self) -> PriorityClass:
+        return PriorityClass(self.metadata.name, self.value, self.preemption_policy != "Never", self.global_default)
+
+
+async def read_priority_classes(reader: Reader) -> list[PriorityClass] | None:
+    try:
+        listed = await _list(reader, PRIORITY_CLASSES, "", {})
+    except KubeError:
+        return None
+    return [answer(bytes(raw), WirePriorityClass).priority_class() for raw in listed]
 
 
 async def read_node(reader: Reader, name: str) -> Node | None:
@@ -168,4 +187,5 @@ def _resident(wire: WirePod) -> Resident:
         daemonset=owner is not None and (owner.api_version, owner.kind) == ("apps/v1", "DaemonSet"),
         mirror=meta.annotations is not None and meta.annotations.mirror is not None,
         empty_dir=any(volume.empty_dir is not None for volume in wire.spec.volumes or ()),
+        runtime_class=wire.spec.runtime_class_name,
     )

@@ -13,6 +13,7 @@ import platformdirs
 
 from console.actions.access import local_user
 from console.errors import ConsoleError
+from console.model.device_tests import DeviceTest
 from console.model.observations import ActionStep, Outcome, Trouble
 from console.planning.plan import Plan
 from console.session import Session
@@ -50,8 +51,15 @@ class Journal:
     def progress(self, node: str, text: str, removed_pod: str = "") -> None:
         self._note("progress", text, (node,), pod=removed_pod)
 
-    def outcome(self, nodes: Sequence[str], outcome: Outcome, text: str, lines: Sequence[str] = ()) -> None:
-        self._note("outcome", text, nodes, lines, outcome)
+    def outcome(
+        self,
+        nodes: Sequence[str],
+        outcome: Outcome,
+        text: str,
+        lines: Sequence[str] = (),
+        test: DeviceTest | None = None,
+    ) -> None:
+        self._note("outcome", text, nodes, lines, outcome, test=test)
 
     def _note(
         self,
@@ -61,11 +69,12 @@ class Journal:
         lines: Sequence[str] = (),
         outcome: Outcome | None = None,
         pod: str = "",
+        test: DeviceTest | None = None,
     ) -> str:
         """Passes a step to the session and the audit log. Returns why the audit log could not be written, or ""."""
         plan = self._plan
         step = ActionStep(
-            self._id, plan.request.verb, plan.actor, stage, scrub(text), tuple(nodes), tuple(lines), outcome, pod
+            self._id, plan.request.verb, plan.actor, stage, scrub(text), tuple(nodes), tuple(lines), outcome, pod, test
         )
         self._session.observe(step)
         self._show(step)

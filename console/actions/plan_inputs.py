@@ -11,6 +11,7 @@ from console.kube.api import Reader
 from console.planning.facts import Facts
 from console.planning.plan import Request
 from console.profiles import Profiles
+from console.state.cluster import State
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class PlanInputs:
     reader: Reader
     config: Config
     profiles: Profiles
+    state: State
     namespaces: tuple[str, ...]
     shown: Mapping[str, str]
     """The UID of each pod that the first plan showed, by the pod's key. It is empty for the first plan."""

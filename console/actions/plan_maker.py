@@ -17,6 +17,7 @@ from console.config import Config
 from console.errors import ConsoleError
 from console.kube.api import Reader
 from console.model.nodes import Node, SriovNodeState
+from console.model.observations import FindingChange
 from console.planning.facts import Facts
 from console.planning.fleet import room_on, sweeping, with_room
 from console.planning.hardware import unread_evidence
@@ -79,7 +80,7 @@ class PlanMaker:
 
     async def _await_sources(self, request: Request) -> None:
         session, verb, action = self._session, request.verb, ACTIONS[request.verb]
-        sources, about_pods = session.state.sources, action.aims_at == "plugin" or action.removes_pods
+        sources, about_pods = session.state.sources, action.aims_at in ("plugin", "devices") or action.removes_pods
         # The result is read from these watches. Without them, nothing could be verified.
         witnesses = ("nodes", "pods") if about_pods else ("nodes",)
         needs_rows = about_pods or action.returns_to_service
@@ -144,18 +145,33 @@ class PlanMaker:
             migrations=migrations_on(session.state, name),
             eviction_strategy=default_strategy(session.state.statuses.of_role["operator"]),
             locks=tuple(session.state.reboot_locks[name]),
+            tests=session.state.tests_on(name),
+            last_fault=self._last_fault(name) if request.verb == "uncordon" else 0,
+            address=session.address,
         )
         plan = ACTIONS[request.verb].planner()
         return await plan(
-            PlanInputs(request, facts, self._reader, self._config, session.profiles, self._namespaces, shown)
+            PlanInputs(
+                request, facts, self._reader, self._config, session.profiles, session.state, self._namespaces, shown
+            )
         )
+
+    def _last_fault(self, node: str) -> float:
+        stories = ((moment.at, moment.story) for moment in self._session.timeline)
+        shown = [
+            (at, each.finding) for at, each in stories if isinstance(each, FindingChange) and each.change == "opened"
+        ]
+        shown += [(0, each) for each in self._session.diagnosis.findings()]
+        return max((each.since or at for at, each in shown if each.alarming and node in each.nodes), default=0)
 
     async def _permitted(self, task: Task) -> Task:
         missing = await denied(self._reader, task.permissions)
         if not missing:
             return task
         needs = listing([str(permission) for permission in missing])
-        refusal = f"RBAC refuses {self._actor}: it needs {needs}. `{rbac_command(missing)}` prints the roles."
+        refusal = (
+            f"RBAC refuses {self._actor}: it needs {needs}. `{rbac_command(missing, task.method)}` prints the roles."
+        )
         if task.method == "signal":
             words = ["devconsole", "restart", task.node, "--resource", task.devices[0].resource]
             restart = addressed(join(words), self._session.address)
@@ -168,9 +184,9 @@ class PlanMaker:
         return with_room(tasks, room_on((node, state.pods_on[node.name]) for node in staying))
 
     def _batches(self, request: Request) -> str:
-        if len(request.nodes) == 1 or ACTIONS[request.verb].only_looks:
-            return ""
         size = self.batch_size(request)
+        if len(request.nodes) == 1 or ACTIONS[request.verb].only_looks:
+            return f"{size} nodes at a time." if len(request.nodes) > size else ""
         order = "One node at a time." if size == 1 else f"One node first, then {size} at a time."
         stop = f"{order} The action stops at the first node that cannot be verified."
         if ACTIONS[request.verb].evicts:

@@ -1,32 +1,26 @@
 """Running probe pods, turning their logs into observations, and removing them whatever happens."""
 
 import asyncio
-import secrets
 from contextlib import suppress
-from http import HTTPStatus
 
 import msgspec
 from msgspec.structs import replace
 
+from console.actions.own_pods import OwnPod
 from console.actions.plan_inputs import PlanInputs
 from console.actions.task_run import Result, TaskRun
 from console.config import ProbeSettings
-from console.kube.api import KubeError, Reader, Refused, Writer
-from console.model.inspections import HostView, ProbeReport
-from console.model.observations import Trouble
+from console.kube.api import KubeError, Reader, Writer
+from console.model.inspections import PROBE_LABEL, HostView, ProbeReport
 from console.planning.plan import Permission, Task
 from console.probe.manifest import DEADLINE, explain_failure, explain_refusal, manifest
 from console.probe.script import KEEPALIVE
 from console.session import Session
-from console.sources.kinds import PODS
-from console.sources.live.listing import answer
-from console.sources.wire.meta import WireObject, message
-from console.sources.wire.workloads import WirePod
+from console.sources.wire.meta import message
 from console.text.phrases import count
 
 MOST_PROBES = 20
 START_TIMEOUT = 120.0
-REMOVAL_TIMEOUT = 5.0
 
 
 async def plan(inputs: PlanInputs) -> list[Task]:
@@ -110,18 +104,11 @@ class Probes:
         return report if report and report.phase != "starting" else None
 
     async def _run(self, node: str) -> None:
-        # We choose the name, so that the pod can be removed even if the answer to its creation is lost.
-        name, namespace, uid = f"devconsole-probe-{secrets.token_hex(5)}", self._settings.namespace, None
-        path, failure = PODS.path(namespace, name), ""
+        pod, failure = OwnPod(self._session, self._reader, self._writer, self._settings.namespace, PROBE_LABEL[1]), ""
         try:
-            try:
-                created = await self._writer.create(PODS.path(namespace), manifest(name, node, self._settings))
-            except Refused:
-                path = ""
-                raise
-            uid = answer(created, WireObject).metadata.uid
-            await self._wait_until_running(path)
-            await self._follow(node, path)
+            await pod.create(manifest(pod.name, node, self._settings))
+            await self._wait_until_running(pod)
+            await self._follow(node, pod.path)
         except _Failed as error:
             failure = str(error)
         except KubeError as error:
@@ -131,14 +118,13 @@ class Probes:
                 # After a failure, nobody knows how long the last view stayed true.
                 failed = replace(report, phase="failed", detail=message(failure), view=None)
                 self._session.observe(failed if failure else replace(report, at=self._session.now(), phase="ended"))
-            if path:
-                await self._remove(path, uid)
+            await pod.remove()
 
-    async def _wait_until_running(self, path: str) -> None:
+    async def _wait_until_running(self, own: OwnPod) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(START_TIMEOUT):
                 while True:
-                    pod = answer(await self._reader.get(path), WirePod).record()
+                    pod = await own.read()
                     if failure := explain_failure(pod, self._settings):
                         raise _Failed(failure)
                     if pod.phase == "Running":
@@ -162,13 +148,3 @@ class Probes:
         if said or not self._first_report(node):
             raise _Failed(f"The probe ended early. Its image needs python3. {said}".strip())
         raise _Failed("The probe's log has ended, as it does when the kubelet restarts or the pod's time is up.")
-
-    async def _remove(self, path: str, uid: str | None) -> None:
-        try:
-            async with asyncio.timeout(REMOVAL_TIMEOUT):
-                # With no grace at all, a kubelet can panic on a pod that has limits.
-                await self._writer.delete(path, {"gracePeriodSeconds": 1, "preconditions": {"uid": uid}})
-        except (KubeError, TimeoutError) as error:
-            if not (isinstance(error, Refused) and error.status == HTTPStatus.NOT_FOUND):
-                pod = f"{self._settings.namespace}/{path.rpartition('/')[2]}"
-                self._session.observe(Trouble(f"The probe's pod {pod} could not be removed. It will end by itself."))

@@ -21,7 +21,7 @@ class Action(NamedTuple):
     """The words that follow the key where a finding offers the action, such as "restarts the plugin"."""
     command_help: str
     """The help text of the action's shell command, or "" if the action has no command of its own."""
-    aims_at: Literal["plugin", "node", "pods"]
+    aims_at: Literal["plugin", "devices", "node", "pods"]
     timeout: float
     """How many seconds the action may take for each node, or 0 for no limit."""
     permissions: tuple[tuple[str, str], ...]
@@ -31,7 +31,8 @@ class Action(NamedTuple):
     is_remedy: bool = True
     """Whether the postmortem counts the action as an attempt to fix a finding."""
     only_looks: bool = False
-    """Whether the action changes nothing that runs. Such an action needs no trial node, and can run beside another."""
+    """Whether the action changes nothing that runs. Such an action needs no trial node, and goes on after a failure."""
+    runs_beside_others: bool = False
     cordons: bool = False
     evicts: bool = False
     """Whether the action drains nodes: it takes drain's flags, goes one node at a time, and is all or nothing."""
@@ -114,6 +115,20 @@ ACTIONS: dict[Verb, Action] = {
         permissions=(("create", "pods"), ("delete", "pods")),
         planner=lambda: actions.probes.plan,
         executor=lambda: actions.probes.probe,
+        is_remedy=False,
+        only_looks=True,
+        runs_beside_others=True,
+    ),
+    "test": Action(
+        key="T",
+        key_help="Test the node's free devices with a short-lived pod",
+        key_hint="tests the devices",
+        command_help="Prove that a node's free devices work, with a short-lived pod.",
+        aims_at="devices",
+        timeout=300,
+        permissions=(("create", "pods"), ("delete", "pods"), ("create", "resourceclaims.resource.k8s.io")),
+        planner=lambda: actions.device_test.plan,
+        executor=lambda: actions.device_test.test,
         is_remedy=False,
         only_looks=True,
     ),

@@ -11,6 +11,7 @@ import msgspec
 
 from console.actions.journal import Journal
 from console.kube.api import KubeError, Reader, Refused, Unreachable, Writer
+from console.model.device_tests import DeviceTest
 from console.model.findings import Device
 from console.model.observations import Outcome
 from console.model.workloads import Pod
@@ -28,6 +29,7 @@ LOG_TIMEOUT = 5.0
 class Result(NamedTuple):
     outcome: Outcome
     text: str
+    test: DeviceTest | None = None
 
 
 def may_have_happened(error: KubeError) -> bool:

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from console.modes.live import LiveSession
     from console.planning.plan import Plan
 
+_COMMAND = "devconsole.command"
+_EXIT_CODES = {"verified": 0, "not-tested": 3}
 _BOOLEAN = {"true": True, "false": False}
 _DRY_RUN = {**_BOOLEAN, "client": True, "server": True, "none": False}
 
@@ -37,6 +39,8 @@ class KubectlCommand(click.Command):
         options = [each for each in self.params if isinstance(each, click.Option)]
         switches = {name for option in options if option.is_flag for name in option.opts}
         plain: list[str] = []
+        if self.name == "test" and "--" in args:
+            args, ctx.meta[_COMMAND] = args[: args.index("--")], tuple(args[args.index("--") + 1 :])
         for argument in args:
             name, _, value = argument.partition("=")
             meanings = _DRY_RUN if name == "--dry-run" else _BOOLEAN
@@ -59,6 +63,7 @@ def _command(verb: Verb, action: Action) -> click.Command:
     decorators = (
         *(_PODS if action.aims_at == "pods" else _NODES),
         *(_PLUGIN if action.aims_at == "plugin" else ()),
+        *(_DEVICES if action.aims_at == "devices" else ()),
         *(_CORDON if action.cordons else ()),
         *(_DRAIN if action.evicts else ()),
         click.option("-y", "--yes", is_flag=True, help="Do not ask."),
@@ -73,6 +78,11 @@ def _command(verb: Verb, action: Action) -> click.Command:
     for decorate in reversed(decorators):
         act = decorate(act)
     epilog = "Exits 0 only when the result was seen in the cluster, 1 when it was not, and 2 on an error."
+    if action.aims_at == "devices":
+        epilog = (
+            "After --, a command of your own replaces the built-in steps. "
+            "Exits 0 on a pass, 1 on a failure, 2 on an error, and 3 if something was not tested."
+        )
     return click.command(verb, cls=KubectlCommand, help=action.command_help, epilog=epilog)(act)
 
 
@@ -81,6 +91,10 @@ _PODS = (click.argument("pods", metavar="NAMESPACE/POD...", type=PodName(), narg
 _PLUGIN = (
     click.option("--resource", "resources", metavar="NAME", multiple=True, help="Which plugin, of several."),
     click.option("--accept-loss", is_flag=True, help="Go ahead although the plan lists a Danger."),
+)
+_DEVICES = (
+    click.option("--resource", "resources", metavar="NAME", multiple=True, help="Which devices, of several kinds."),
+    click.option("--image", default="", metavar="IMAGE", help="An image with python3 and glibc, or with your command."),
 )
 _CORDON = (click.option("--reason", default="", metavar="TEXT", help="Say why, on the node, for whoever comes next."),)
 _DRAIN = (
@@ -114,6 +128,7 @@ async def perform(
     accept_loss: bool = False,
     pods: tuple[str, ...] = (),
     reason: str = "",
+    image: str = "",
     **drain: Any,
 ) -> int:
     from console.cli.consent import consent
@@ -121,6 +136,7 @@ async def perform(
     from console.model.selectors import parse_selector
     from console.modes.live import open_live
     from console.planning.plan import LONGEST_REASON, DrainOptions, Request
+    from console.profiles.device_tests import OwnCommand
     from console.text.phrases import clean
 
     if bool(nodes or pods) == bool(flag("selector")):
@@ -151,13 +167,14 @@ async def perform(
         await session.concluded(wait=False)
         pods = tuple(dict.fromkeys(pods))
         targets = tuple(dict.fromkeys(nodes or _nodes_of(session, pods))) or _selected(session, verb, resources)
-        request = Request(verb, targets, resources, timeout, DrainOptions(**drain), pods, clean(reason.strip()))
+        own = OwnCommand(image, click.get_current_context().meta.get(_COMMAND, ()))
+        request = Request(verb, targets, resources, timeout, DrainOptions(**drain), pods, clean(reason.strip()), own)
         plan = await session.planner.plan(request)
         if dry_run or plan.refusals:
             for line in plan.lines():
                 click.echo(clean(line), err=not dry_run)
         elif executor and await agreed(plan):
-            return 0 if await executor.carry_out(plan, agreed_again, _show) == "verified" else 1
+            return _EXIT_CODES.get(await executor.carry_out(plan, agreed_again, _show), 1)
         say("Nothing was changed.")
         return 0 if dry_run and not plan.refusals else 1
 
@@ -172,7 +189,7 @@ def _nodes_of(session: LiveSession, keys: tuple[str, ...]) -> list[str]:
 
 
 def _selected(session: LiveSession, verb: Verb, resources: tuple[str, ...]) -> tuple[str, ...]:
-    """Returns the nodes that -l selects. For a restart or a rescan, only nodes that have or need the plugin count."""
+    """Returns the nodes that -l selects. For an action on devices, only nodes that have or need a plugin count."""
     from console.model.nodes import Node
     from console.planning.plugin_choice import rows_named
     from console.text.phrases import listing
@@ -182,7 +199,7 @@ def _selected(session: LiveSession, verb: Verb, resources: tuple[str, ...]) -> t
         raise ConsoleError(f"cannot read nodes: {source.detail}")
     if not names:
         raise ConsoleError(f"no node matches {session.selector}")
-    if ACTIONS[verb].aims_at == "plugin":
+    if ACTIONS[verb].aims_at in ("plugin", "devices"):
         rows = [row for row in session.diagnosis.devices.values() if row.plugin or row.status != "info"]
         names &= {row.node for row in rows_named(rows, resources)}
     if not names:
@@ -200,6 +217,8 @@ def _show(step: ActionStep) -> None:
             click.echo(clean(f"{nodes}: {step.verb} {step.outcome}. {step.text}"))
     elif step.stage == "evidence":
         say(f"{nodes}: Saved as evidence: {step.text}")
+        for line in step.lines if step.verb == "test" else ():
+            say(f"  {line}")
     elif step.stage == "progress":
         say(f"{nodes}: {step.text}")
 

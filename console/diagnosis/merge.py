@@ -10,6 +10,7 @@ from console.diagnosis.devices.hardware.reports import GRAVITY
 from console.diagnosis.differences import differences
 from console.diagnosis.recent_changes import recent_changes
 from console.diagnosis.workloads.impact import workloads_of
+from console.model import codes
 from console.model.findings import WORST_FIRST, Evidence, Finding, NodeDetail, Wait, Workload
 from console.model.workloads import Pod
 from console.profiles import Profiles
@@ -47,6 +48,8 @@ def merged(parts: Sequence[Finding], state: State, profiles: Profiles, waits: Ma
         evidence=_evidence(parts, _union([lead.nodes, nodes])[:NODES_WITH_EVIDENCE], by_node=by_node),
     )
     finding = _with_victims(finding, state, waits)
+    if finding.code == codes.TEST_FAILED:  # a test finds a fault, and does not date it
+        return finding
     return replace(finding, changes=recent_changes(state, profiles, finding))
 
 

@@ -55,6 +55,7 @@ RESOURCE_RETIRED = _code("resource-retired", Traits("plugin", needs_evidence=Fal
 NODE_NOT_READY = _code("node-not-ready", Traits("node", needs_all_pods=False, needs_evidence=False, harms_holders=True))
 MAINTENANCE = _code("maintenance", Traits("node", needs_evidence=False))
 MAINTENANCE_STUCK = _code("maintenance-stuck", Traits("node", "allocatable", needs_evidence=False))
+TEST_FAILED = _code("test-failed", Traits("node", needs_all_pods=False, needs_evidence=False, harms_holders=True))
 ADMISSION_FAILURES = _code("admission-failures", Traits("pods", starves=False))
 PODS_FAILING = _code("pods-failing", Traits("pods", starves=False, compares_nodes=True))
 PODS_WAITING = _code("pods-waiting", Traits("pods", starves=False))

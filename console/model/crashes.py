@@ -22,6 +22,7 @@ class Crash(Object, frozen=True, tag="crash"):
     """The words of that signature. For a virtual machine, the whole error that its hypervisor reported."""
     peer: str = ""
     """The other node whose address stands in the line with the signature."""
+    device_ids: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:

@@ -13,7 +13,7 @@ from console.text.phrases import count, in_quotes
 
 Severity = Literal["critical", "warning", "info"]
 Status = Literal["critical", "warning", "unknown", "settling", "healthy", "info"]
-Remedy = Literal["restart", "rescan", "cordon", "drain", "probe"]
+Remedy = Literal["restart", "rescan", "cordon", "drain", "probe", "test"]
 Registration = Literal["registered", "not-registered", "unknown"]
 SocketState = Literal["present", "stale", "missing", "unknown"]
 ElectionState = Literal["healthy", "flapping", "stale", "released", "abandoned", "unknown"]
@@ -250,6 +250,8 @@ class Device(Record, frozen=True, kw_only=True):
     maintenance: Maintenance | None = None
     usable: int = 0
     """How many devices are free, or 0 if the node takes no new pods."""
+    idle: int = 0
+    """How many allocatable devices no pod holds, even if the node takes no new pods."""
     should_have: int = 0
     """How many devices the node should have. This is set only for a row with a loss, and only if a source says."""
     physical: tuple[PhysicalDevice, ...] = ()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from console.model.device_tests import DeviceTest
 from console.model.record import Object, Record
 from console.model.statuses import Condition
 
@@ -67,12 +68,14 @@ class Node(Object, frozen=True, tag="node"):
     cordoned_by: str = ""
     """The program that cordoned the node, as the managed fields name it."""
     handover: Handover | None = None
+    tests: tuple[DeviceTest, ...] = ()
+    """The latest test of each resource, as the node's annotations give it."""
 
     @property
     def looks_whole(self) -> bool:
         """Whether the node's own status shows no fault: full device counts, and no bad condition."""
         counts_agree = self.capacity == self.allocatable and all(self.capacity.values())
-        return counts_agree and self.ready is not False and not self.alerts
+        return counts_agree and self.ready is not False and not (self.alerts or any(test.fault for test in self.tests))
 
 
 class SriovNodeState(Object, frozen=True, tag="sriov-node-state"):

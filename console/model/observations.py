@@ -3,6 +3,7 @@
 from typing import Literal
 
 from console.model.crashes import Crash
+from console.model.device_tests import DeviceTest
 from console.model.findings import Finding
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, LogExcerpt, PluginConfig, ProbeReport
@@ -34,7 +35,7 @@ from console.model.statuses import ObjectStatus
 from console.model.workloads import DaemonSet, Deployment, Pod, Revisions
 
 SourceState = Literal["syncing", "live", "stale", "forbidden", "unavailable", "not-collected"]
-Outcome = Literal["verified", "failed", "timed-out", "cancelled", "unknown"]
+Outcome = Literal["verified", "failed", "timed-out", "cancelled", "unknown", "not-tested"]
 
 Stored = (
     Node
@@ -131,6 +132,7 @@ class ActionStep(Record, frozen=True, tag="action"):
     outcome: Outcome | None = None
     pod: str = ""
     """The key of the pod that this step evicted or deleted."""
+    test: DeviceTest | None = None
 
 
 class FindingChange(Record, frozen=True, tag="finding"):

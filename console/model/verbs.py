@@ -2,4 +2,4 @@
 
 from typing import Literal
 
-Verb = Literal["restart", "rescan", "cordon", "uncordon", "drain", "probe", "evict", "clean"]
+Verb = Literal["restart", "rescan", "cordon", "uncordon", "drain", "probe", "test", "evict", "clean"]

@@ -204,6 +204,8 @@ class Pod(Object, frozen=True, tag="pod"):
     """The NetworkAttachmentDefinitions that the pod asks Multus for."""
     awaits_networks: bool = False
     """Whether the pod is Pending on a node, and asks Multus for a network, which may need a VF, but no device."""
+    is_test: bool = False
+    """Whether this is the console's test pod. Such a pod counts only as a holder of devices, and never as a symptom."""
 
     @property
     def uses_devices(self) -> bool:

@@ -1,12 +1,15 @@
 """Planning to cordon or uncordon."""
 
+from shlex import join
+
 from msgspec.structs import replace
 
 from console.model.nodes import HANDOVER_ANNOTATION, Handover, Node
 from console.planning.facts import Facts, other_automation
 from console.planning.hardware import returns_to_service
 from console.planning.plan import Permission, Task
-from console.text.phrases import in_quotes, listing, timestamp
+from console.text.address import addressed
+from console.text.phrases import clock, in_quotes, listing, timestamp
 
 
 def plan_cordon(facts: Facts, *, cordon: bool, reason: str = "") -> Task:
@@ -30,9 +33,25 @@ def plan_cordon(facts: Facts, *, cordon: bool, reason: str = "") -> Task:
     risks += [f"{_earlier(node.handover)}."] if node.handover and node.handover.why else []
     broken = [row.resource for row in facts.devices if row.status in ("critical", "warning")]
     risks += [*task.risks, *([f"Still not healthy: {listing(broken)}."] if broken else [])]
-    return replace(
+    task = replace(
         task, method="uncordon", effect="Let pods be scheduled here again.", risks=tuple(risks), unread=facts.unread
     )
+    return _with_tests(task, facts) if any(row.allocatable for row in facts.devices) else task
+
+
+def _with_tests(task: Task, facts: Facts) -> Task:
+    """Says whether a test has passed since the node's last fault, or else since its cordon."""
+    node = facts.node
+    since = facts.last_fault or (node.handover.at if node.handover else node.cordoned_at)
+    passes = [test for test in facts.tests.values() if test.passed and test.at >= since]
+    task = replace(task, notes=tuple(f"At {clock(test.at)}, {test}" for test in passes))
+    if passes and not any(test.fault for test in facts.tests.values()):
+        return task
+    command = addressed(join(["devconsole", "test", node.name]), facts.address)
+    offer = f"No test has passed since the {'fault' if facts.last_fault else 'cordon'}. To run one first: {command}"
+    if facts.last_fault:
+        return replace(task, risks=(*task.risks, offer), offers_test=True)
+    return replace(task, notes=(*task.notes, offer), offers_test=True)
 
 
 def handover_notes(node: Node) -> tuple[str, ...]:

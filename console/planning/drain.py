@@ -99,6 +99,8 @@ def _filtered(resident: Resident, options: DrainOptions, facts: Facts) -> Fate:
         return fate
     if resident.labels.get(PROBE_LABEL[0]) == PROBE_LABEL[1]:
         return Fate(pod, "skip", "is the console's own probe")
+    if pod.is_test and not pod.finished:
+        return Fate(pod, "skip", "is the console's own test, which ends by itself")
     if resident.mirror:
         return Fate(pod, "skip", "is a static pod")
     if pod.finished:

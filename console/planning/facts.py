@@ -5,24 +5,27 @@ from shlex import join
 from msgspec import Struct, field
 
 from console.diagnosis.devices.facts.marks import Mark, marks_on
+from console.model.device_tests import DeviceTest
 from console.model.findings import Device
 from console.model.nodes import Node, SriovNodeState
 from console.model.selectors import Selector, matches
 from console.model.statuses import JobKey, ObjectStatus
 from console.model.workloads import DaemonSet, Pod
 from console.profiles import Profiles, built_in
+from console.text.address import NO_CLUSTER, Address
 
 DRAIN_ANNOTATION = "devconsole/draining"
 
 
 class Resident(Struct, frozen=True):
-    """A pod on the node, with what only a drain needs to know."""
+    """A pod on the node, with what only a plan needs to know."""
 
     pod: Pod
     labels: dict[str, str] = {}
     daemonset: bool = False
     mirror: bool = False
     empty_dir: bool = False
+    runtime_class: str = ""
 
 
 class Budget(Struct, frozen=True):
@@ -77,6 +80,11 @@ class Facts(Struct, frozen=True, kw_only=True):
     """A sentence for each source of hardware evidence that could not be read."""
     drain: DrainNote | None = None
     """The note of a drain that has not finished."""
+    tests: dict[str, DeviceTest] = {}
+    """The latest test of each of the node's resources."""
+    last_fault: float = 0
+    """When an alarm last began on the node, or 0 if the console knows of none."""
+    address: Address = NO_CLUSTER
 
     @property
     def marks(self) -> list[Mark]:

@@ -9,9 +9,12 @@ from msgspec.structs import replace
 from console.model.findings import Device
 from console.model.verbs import Verb
 from console.model.workloads import Pod
+from console.profiles.device_tests import KnownTest, OwnCommand
 from console.text.phrases import count, listing
 
-Method = Literal["replace", "signal", "wait", "cordon", "uncordon", "drain", "probe", "evict", "clean", "nothing"]
+Method = Literal[
+    "replace", "signal", "wait", "cordon", "uncordon", "drain", "probe", "evict", "clean", "test", "skip", "nothing"
+]
 LONGEST_REASON = 500
 
 
@@ -40,11 +43,15 @@ class Request(Struct, frozen=True):
     """The keys of the pods to act on, for an action that aims at pods. `nodes` are then the nodes of those pods."""
     reason: str = ""
     """Why the nodes are cordoned, for whoever comes next."""
+    own: OwnCommand = OwnCommand()
+    """The image and the command that the user gave for a test."""
 
     @property
     def heading(self) -> str:
         """The words before the names in a plan's title. "Restart gpu-07" alone would read as a reboot."""
-        return "Restart the plugin on" if self.verb == "restart" else self.verb.capitalize()
+        return {"restart": "Restart the plugin on", "test": "Test the devices of"}.get(
+            self.verb, self.verb.capitalize()
+        )
 
 
 class Permission(Struct, frozen=True):
@@ -71,6 +78,23 @@ class Fate(Struct, frozen=True):
 
     def __str__(self) -> str:
         return f"{self.fate:5} {self.pod.key}{f': {self.why}' if self.why else ''}"
+
+
+class PodOrder(Struct, frozen=True, kw_only=True):
+    """What a test pod asks for and runs."""
+
+    resource: str
+    amount: int
+    total: int
+    namespace: str
+    image: str
+    command: tuple[str, ...]
+    """The user's own command, or () for the built-in steps."""
+    known: KnownTest
+    device_class: str = ""
+    runtime_class: str = ""
+    priority_class: str = ""
+    as_nobody: bool = False
 
 
 class Task(Struct, frozen=True, kw_only=True):
@@ -102,6 +126,9 @@ class Task(Struct, frozen=True, kw_only=True):
     """What becomes of the jobs whose pods the task removes."""
     no_room: tuple[str, ...] = ()
     """The sentences among `notes` that say that evicted pods will have nowhere to go."""
+    order: PodOrder | None = None
+    offers_test: bool = False
+    """Whether the task returns devices to service that no test has vouched for."""
 
     @property
     def pods(self) -> list[Pod]:
@@ -148,7 +175,8 @@ class Plan(Struct, frozen=True):
 
     def sections(self) -> list[tuple[str, list[str]]]:
         """The whole plan under headings, the same for the dialog, the shell and the audit log."""
-        tasks = [task for task in self.tasks if not task.refusal]
+        tasks = [task for task in self.tasks if not task.refusal and task.method != "skip"]
+        skipped = [task for task in self.tasks if task.method == "skip"]
         sections = {
             "Refused": self.refusals,
             "Danger": self.hazards,
@@ -156,6 +184,7 @@ class Plan(Struct, frozen=True):
                 *self._fates(_is_in_the_way),
                 *self._gathered((task.node, text) for task in tasks for text in task.no_room),
             ],
+            "Not tested": [f"{task.node}, {task.devices[0].resource}: {task.effect}" for task in skipped],
             "Effect": [*(f"{task.node}: {task.effect}" for task in tasks), self.batches if tasks else ""],
             "Reason": [self.request.reason],
             "Jobs": list(dict.fromkeys(text for task in tasks for text in task.impact)),
@@ -187,7 +216,7 @@ class Plan(Struct, frozen=True):
 
     def _fates(self, wanted: Callable[[Fate], bool]) -> list[str]:
         several = len(self.request.nodes) > 1
-        tasks = [task for task in self.tasks if task.method != "clean"]  # there may be thousands, and all alike
+        tasks = [task for task in self.tasks if task.method not in ("clean", "test")]  # their pods are all alike
         return [
             f"{task.node}: {fate}" if several else str(fate) for task in tasks for fate in task.fates if wanted(fate)
         ]

@@ -90,8 +90,9 @@ class Recovery:
 
 
 def _is_served(row: Device) -> bool:
-    """Whether the plugin serves the row. Pods that failed earlier do not count against the new plugin."""
-    return row.status in ("healthy", "info") or row.only_pods_fail
+    """Whether the plugin serves the row. Pods and tests that failed earlier do not count against the new plugin."""
+    has_failed_test = row.finding is not None and row.finding.code == codes.TEST_FAILED
+    return row.status in ("healthy", "info") or row.only_pods_fail or has_failed_test
 
 
 def _is_retired(row: Device) -> bool:

@@ -10,11 +10,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, convert
 
-from console.errors import ConsoleError
 from console.model.hardware import Repair
 from console.model.selectors import matches, parse_selector
+from console.profiles.device_tests import KnownTest
 from console.profiles.jobs import KnownHold, Signature, WatchedKind
-from console.profiles.section import Section, check_pattern
+from console.profiles.section import Section, check_pattern, check_selectors
 
 
 def like(name: str, patterns: Iterable[str]) -> bool:
@@ -56,14 +56,6 @@ class CountLabel(Section, frozen=True):
     """Whether the label is true only while the plugin advertises no other resource."""
     by_value: dict[str, int] = {}
     """For a label that is no number, such as the instance type: the count for each pattern of its values."""
-
-
-def _check_selectors(selectors: Iterable[str]) -> None:
-    try:
-        for selector in selectors:
-            parse_selector(selector)
-    except ConsoleError as error:
-        raise ValueError(str(error)) from None
 
 
 class LogSign(Section, frozen=True):
@@ -123,7 +115,7 @@ class StackLink(Section, frozen=True):
     def __post_init__(self) -> None:
         if not (self.pods or self.pod_labels):
             raise ValueError("a link needs `pods` or `pod-labels`")
-        _check_selectors(self.pod_labels)
+        check_selectors(self.pod_labels)
 
 
 class Work(Section, frozen=True):
@@ -298,6 +290,7 @@ class Profile(Section, frozen=True, eq=False):
     signature: tuple[Signature, ...] = ()
     try_in_pod: str = ""
     """A command that shows, inside a job's pod, whether the pod can use its device."""
+    test: tuple[KnownTest, ...] = ()
     health: tuple[HealthSign, ...] = ()
     fault: tuple[KnownFault, ...] = ()
     exporter: Exporter | None = None
@@ -309,8 +302,8 @@ class Profile(Section, frozen=True, eq=False):
     """A pattern for what the vendor's scheduler says when all devices are taken, although the counts show some free."""
 
     def __post_init__(self) -> None:
-        _check_selectors((*self.pod_labels, *self.hardware_labels, *self.hardware_hints, *self.paused_labels))
-        _check_selectors(self.on_request_labels)
+        check_selectors((*self.pod_labels, *self.hardware_labels, *self.hardware_hints, *self.paused_labels))
+        check_selectors(self.on_request_labels)
         check_pattern("no-room", self.no_room)
         check_pattern("run-begins", self.run_begins)
         for pattern in self.instance_types:

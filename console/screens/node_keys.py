@@ -131,6 +131,7 @@ class NodeKeys(PodKeys):
             "cordon": any(not node.cordoned for node in nodes),
             "uncordon": any(node.cordoned for node in nodes),
             "drain": nodes,
+            "test": any(row.allocatable for node in nodes for row in diagnosis.devices_on(node.name)),
             "probe": any(node.ready is not False for node in nodes),
         }
         return [*((ACTIONS[verb].key, verb) for verb, applies in offered.items() if applies), *self.log_hint()]
@@ -153,16 +154,23 @@ class NodeKeys(PodKeys):
         self.say("r does nothing here, because it drains in k9s. R restarts the plugin, and D drains.")
 
     def action_act(self, verb: Verb) -> None:
-        screen_context, request = self.screen_context, self._request(verb)
+        self._ask(self._request(verb))
+
+    def _ask(self, request: Request) -> None:
         if obstacle := self._obstacle(request):
             self.say(obstacle)
-        elif verb == "probe" and (probed := self._stop_probes(request.nodes)):
+        elif request.verb == "probe" and (probed := self._stop_probes(request.nodes)):
             self.say(f"The probe on {listing(probed)} is stopped, and its pod is being removed.")
         else:
-            self.app.push_screen(
-                PlanDialog(screen_context, request),
-                lambda plan: _start(screen_context, plan) if plan else self.say("Cancelled. Nothing was changed."),
-            )
+            self.app.push_screen(PlanDialog(self.screen_context, request), self._answered)
+
+    def _answered(self, answer: Plan | Request | None) -> None:
+        if isinstance(answer, Plan):
+            _start(self.screen_context, answer)
+        elif answer:
+            self._ask(answer)
+        else:
+            self.say("Cancelled. Nothing was changed.")
 
     def _request(self, verb: Verb) -> Request:
         target = self._chosen()
@@ -189,8 +197,8 @@ class NodeKeys(PodKeys):
         if not request.nodes:
             return "There is no node here to act on."
         running = [work.plan.request for work in screen_context.running]
-        busy = {node for each in running if not ACTIONS[each.verb].only_looks for node in each.nodes}
-        if not action.only_looks and (clash := sorted(busy.intersection(request.nodes))):
+        busy = {node for each in running if not ACTIONS[each.verb].runs_beside_others for node in each.nodes}
+        if not action.runs_beside_others and (clash := sorted(busy.intersection(request.nodes))):
             return f"An action is still running on {listing(clash)}. x cancels it."
         return ""
 

@@ -21,13 +21,22 @@ from console.views.theme import Role
 from console.widgets.screen_context import ScreenContext
 
 MOST_LINES = 100
-_ROLES: dict[str, Role] = {"Refused": "failed", "Danger": "failed", "In the way": "degraded", "Risks": "degraded"}
+_ROLES: dict[str, Role] = {
+    "Refused": "failed",
+    "Danger": "failed",
+    "In the way": "degraded",
+    "Risks": "degraded",
+    "Not tested": "unknown",
+}
 _ACCEPT = "accept the loss"
 _DRAIN_SWITCHES = {"force": "force", "delete_emptydir_data": "lose emptyDir", "devices_only": "devices only"}
 
 
-class PlanDialog(Decision[Plan | None]):
-    """A dialog that shows a plan and asks for the yes. Its target stays fixed, whatever the table behind it does."""
+class PlanDialog(Decision[Plan | Request | None]):
+    """A dialog that shows a plan and asks for the yes. Its target stays fixed, whatever the table behind it does.
+
+    The answer is the agreed plan, another request that the user wants to make first, or None.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss(None)", show=False),
@@ -36,6 +45,7 @@ class PlanDialog(Decision[Plan | None]):
         Binding("pagedown", "scroll(10)", show=False),
         Binding("pageup", "scroll(-10)", show=False),
         Binding("w", "why", show=False),
+        Binding("T", "test_first", show=False),
         Binding("space", "tick", show=False),
         *BUTTON_KEYS,
     ]
@@ -52,7 +62,8 @@ class PlanDialog(Decision[Plan | None]):
         self._reason.display = ACTIONS[request.verb].cordons and not changed
         self._confirm = Button(request.verb.capitalize(), id="confirm", compact=True, disabled=True)
         self._accept = Button(_switch(_ACCEPT, on=False), id="accept", compact=True)
-        self._accept.display = self._accepted = False
+        self._test = Button("T test first", id="test", compact=True)
+        self._test.display = self._accept.display = self._accepted = False
 
     def compose(self) -> ComposeResult:
         request = self._request
@@ -65,6 +76,7 @@ class PlanDialog(Decision[Plan | None]):
                 yield Button("Cancel", id="cancel", compact=True)
                 yield self._confirm
                 yield self._accept
+                yield self._test
                 for name, label in _DRAIN_SWITCHES.items() if has_switches else ():
                     yield Button(_switch(label, on=False), name=name, compact=True)
             yield self._typed
@@ -113,6 +125,7 @@ class PlanDialog(Decision[Plan | None]):
             self._confirm.label = f"{plan.request.verb.capitalize()} the other {len(self.plan.request.nodes)}"
         self._typed.display = bool(self.plan and plan.sweeping)
         self._accept.display = bool(self.plan and self.plan.hazards)
+        self._test.display = not self._changed and any(task.offers_test for task in plan.tasks)
         self._allow()
         self.get_ready()
 
@@ -135,6 +148,10 @@ class PlanDialog(Decision[Plan | None]):
         if isinstance(button := self.focused, Button) and (button.name or button is self._accept):
             button.press()
 
+    def action_test_first(self) -> None:
+        if self.plan and self._test.display:
+            self.dismiss(Request("test", tuple(task.node for task in self.plan.tasks if task.offers_test)))
+
     def action_why(self) -> None:
         if self._reason.display:
             self._reason.focus()
@@ -150,6 +167,8 @@ class PlanDialog(Decision[Plan | None]):
             self._accepted = not self._accepted
             self._accept.label = _switch(_ACCEPT, on=self._accepted)
             self._allow()
+        elif pressed.button is self._test:
+            self.action_test_first()
         elif name := pressed.button.name:
             on = not getattr(self._request.drain, name)
             pressed.button.label = _switch(_DRAIN_SWITCHES[name], on=on)

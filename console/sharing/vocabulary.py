@@ -44,7 +44,7 @@ class Vocabulary:
         texts = list(_strings_in(profiles))
         # What a profile says of jobs' errors is in everyday words, which may well be somebody's names.
         about_devices = _strings_in(
-            tuple(replace(each, signature=(), hold=(), series=(), try_in_pod="") for each in profiles)
+            tuple(replace(each, signature=(), hold=(), series=(), try_in_pod="", test=()) for each in profiles)
         )
         terms = " ".join(text for text in about_devices if " " not in text or " in (" in text)
         self.public = set(words_of(terms)) | _listed_in("public_words.txt")

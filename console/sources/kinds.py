@@ -119,6 +119,7 @@ SRIOV_STATES = Kind(
 CONFIG_MAPS = Kind("ConfigMap", "configmaps", locks.WireConfigMap, metadata_only=True)
 REVISIONS = Kind("ControllerRevision", "controllerrevisions", revisions.WireRevision, "apps")
 """ControllerRevisions are never watched. They are listed when a finding needs a DaemonSet's history."""
+RESOURCE_CLAIMS = Kind("ResourceClaim", "resourceclaims", dra.WireResourceClaim, _DRA, _DRA_VERSIONS)
 ENDPOINT_SLICES = Kind("EndpointSlice", "endpointslices", operators.WireEndpointSlice, "discovery.k8s.io")
 
 ALWAYS_WATCHED = (
@@ -141,7 +142,7 @@ ALWAYS_WATCHED = (
     _cluster_wide("ValidatingWebhookConfiguration", operators.WireValidatingWebhooks, _ADMISSION),
     _cluster_wide("APIService", operators.WireAPIService, "apiregistration.k8s.io"),
     _cluster_wide("ResourceSlice", dra.WireResourceSlice, _DRA, versions=_DRA_VERSIONS),
-    Kind("ResourceClaim", "resourceclaims", dra.WireResourceClaim, _DRA, _DRA_VERSIONS),
+    RESOURCE_CLAIMS,
     _cluster_wide("DeviceClass", dra.WireDeviceClass, _DRA, versions=_DRA_VERSIONS),
     _cluster_wide("DeviceTaintRule", dra.WireDeviceTaintRule, _DRA, versions=("v1", "v1beta2", "v1alpha3")),
 )

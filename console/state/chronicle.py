@@ -92,7 +92,7 @@ def _of_node(state: State, old: Node, new: Node) -> Iterator[Change]:
 
 
 def _of_pod(old: Pod | None, new: Pod) -> Iterator[Change]:
-    if new.refused and not (old and old.refused):
+    if new.refused and not new.is_test and not (old and old.refused):
         yield Change(f"the kubelet refused {new.key}", new.node)
     elif new.host and old and new.restarts > old.restarts:
         yield Change(f"{new.key} restarted", new.node)

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar, assert_never, cast, get_args
 from msgspec.structs import asdict, replace
 
 from console.model.crashes import Crash
+from console.model.device_tests import DeviceTest
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, LogExcerpt, PluginConfig, ProbeReport
 from console.model.locks import ConfigMap, Endpoints, Lease, LockObject
@@ -149,6 +150,12 @@ class State:
         pods = (*claim.pods, *(pod.key for pod in self._claimants[claim.key]))
         return list(dict.fromkeys(pods)) if claim.devices else []
 
+    def tests_on(self, name: str) -> dict[str, DeviceTest]:
+        """Returns the latest pass or failure of each resource, from the node's annotations and from this run."""
+        node = self.get(Node, name)
+        tests = (*(node.tests if node else ()), *self.seen.tests.get(name, ()))
+        return {test.resource: test for test in sorted(tests, key=lambda test: test.at)}
+
     def homes(self) -> set[str]:
         """Returns the names that device rows are listed under: nodes, and DRA pools that belong to no node."""
         return self.all(Node).keys() | self.slices_at.groups()
@@ -180,6 +187,10 @@ class State:
             case ActionStep(verb="rescan", stage="progress", nodes=nodes):
                 self.seen.rescans |= dict.fromkeys(nodes, at)
                 return {("node", node) for node in nodes}
+            case ActionStep(test=DeviceTest() as test, nodes=(node,)) if test.passed or test.fault:
+                others = (each for each in self.seen.tests.get(node, ()) if each.resource != test.resource)
+                self.seen.tests[node] = (*others, test)
+                return {("node", node), WORKLOADS}
         return set()
 
     def store(self, at: float, thing: Object) -> set[Scope] | None:
@@ -451,12 +462,12 @@ def _claims_in_use(pod: Pod) -> list[str]:
 
 
 def _home_of_agent(pod: Pod) -> tuple[str, ...]:
-    unready = not (pod.ready or pod.requests or pod.phase == "Succeeded")
+    unready = not (pod.ready or pod.requests or pod.is_test or pod.phase == "Succeeded")
     return (pod.node,) if pod.node and (pod.agent or unready) else ()
 
 
 def _is_troubled(pod: Pod) -> bool:
-    is_job = pod.job is not None and not pod.agent
+    is_job = pod.is_test or (pod.job is not None and not pod.agent)
     return not is_job and pod.phase != "Succeeded" and (not pod.ready or any(each.last_exit for each in pod.containers))
 
 

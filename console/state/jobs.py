@@ -79,4 +79,4 @@ class Jobs:
 
 
 def _is_unready(pod: Pod) -> bool:
-    return pod.phase != "Succeeded" and bool(pod.deleted or not pod.ready)
+    return pod.phase != "Succeeded" and not pod.is_test and bool(pod.deleted or not pod.ready)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from console.model.device_tests import DeviceTest
 from console.model.findings import RecentChange
 from console.model.inspections import LogExcerpt
 from console.model.nodes import Node
@@ -46,6 +47,8 @@ class Memory(Struct):
 
     served: dict[str, float] = {}
     """By node, when the latest of the pods that got their devices there, and have left since, was scheduled."""
+    tests: dict[str, tuple[DeviceTest, ...]] = {}
+    """By node, this run's latest test of each resource. A user may be unable to write the result to the node."""
 
     def note_marks(self, at: float, old: Node, new: Node) -> None:
         if (old.labels, old.annotations, old.taints) == (new.labels, new.annotations, new.taints):
@@ -65,7 +68,7 @@ class Memory(Struct):
 
     def forget(self, node: str) -> None:
         times = (self.failed_restarts, self.departures, self.reconfigured, self.rescans, self.freed, self.served)
-        for by_node in (*times, self.histories, self.marked, self.upgrades):
+        for by_node in (*times, self.histories, self.marked, self.upgrades, self.tests):
             by_node.pop(node, None)
 
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from console.model.device_tests import DeviceTest
 from console.model.findings import Device, Election, Finding, Link, Step, Workload
 from console.model.hardware import HardwareFault, PhysicalDevice, Reading
 from console.model.observations import FindingChange
@@ -132,4 +133,21 @@ def notice_json(context: str, at: float, change: str, what: str) -> Json:
         "change": change,
         "what": what or None,
         "finding": None,
+    }
+
+
+def device_test_json(test: DeviceTest) -> Json:
+    return {
+        "resource": test.resource,
+        "at": when(test.at),
+        "by": test.who,
+        "result": "passed" if test.passed else "failed" if test.fault else "not-tested",
+        "text": str(test),
+        "tested": test.asked if test.passed or test.fault else 0,
+        "total": test.total,
+        "devices": list(test.device_ids),
+        "steps": [
+            {"name": step.name, "result": step.result, "device": step.device or None, "text": step.words or None}
+            for step in test.steps
+        ],
     }

@@ -27,7 +27,7 @@ def line_of(moment: Moment) -> Line:
             tail = f" ({what})" if what else ""
             return Line(at, "finding", listing(finding.nodes, 1), f"{change}: {finding.summary}{tail}", role)
         case ActionStep(verb=verb, stage="outcome", outcome=outcome) as step:
-            role = "healthy" if outcome == "verified" else "failed"
+            role = "healthy" if outcome == "verified" else "unknown" if outcome == "not-tested" else "failed"
             return Line(at, "action", listing(step.nodes, 1), f"{verb} {outcome}: {step.text}", role)
         case ActionStep(stage=stage) as step:
             text = {"intent": f"{step.actor}: {step.text}", "evidence": f"saved: {step.text}"}.get(stage, step.text)

@@ -126,6 +126,8 @@ class WorkLines(Readout):
         tally = f" ({len(work.verified)} of {len(nodes)} verified)" if len(nodes) > 1 else ""
         if not work.ended:
             lead, hint = Cell(f"◌ {work.plan.title}{tally}: ", "accent"), "  x cancels"
+        elif work.failure and work.failure.outcome == "not-tested":
+            lead, hint = Cell(f"? {work.plan.title}{tally}: ", "unknown"), "  esc dismisses"
         elif work.failure:
             lead, hint = Cell(f"✖ {work.plan.title} {work.failure.outcome}{tally}: ", "failed"), "  esc dismisses"
         else:

@@ -37,8 +37,8 @@ class Work:
         self.latest = step
         if step.outcome == "verified":
             self.verified.update(step.nodes)
-        elif step.outcome:
-            self.failure = self.failure or step
+        elif step.outcome and (self.failure is None or self.failure.outcome == "not-tested"):
+            self.failure = step
 
 
 @dataclass

@@ -62,6 +62,10 @@ class DevicePlugin:
         assert set(unhealthy) <= set(ids), f"{unhealthy} are not all among dev-1 to dev-{count}"
         self._order(devices={device: "Unhealthy" if device in unhealthy else "Healthy" for device in ids})
 
+    def hand_out(self, files: Mapping[str, str], mounts: Mapping[str, str] = {}, env: Mapping[str, str] = {}) -> None:
+        """What each later container gets. Files and mounts map a path in the container to a path on the node."""
+        self._order(allocation=[list(env.items()), list(mounts.items()), [(*paths, "rw") for paths in files.items()]])
+
     def crash(self, last_words: str = "fatal error") -> None:
         """Logs `last_words` and exits 1, leaving its socket file behind: now, and at every start until `heal`."""
         before = self._container()

@@ -173,6 +173,7 @@ def change_anything(world, dice):
                 ExporterReport(now, (Reading("0", alarms=pick([(), ("DBE_VOL",)])),), name=node)
             ),
             lambda: world.session.observe(SilentKubelet(now, recently, name=node)),
+            lambda: world.tested(pick([GPU, KVM]), pick(["", "GPU is lost"]), node=node, asked=pick([1, 8])),
             lambda: _autoscaler_declines(world, pick),
             lambda: world.dies(jobs.pod_of(pick("abc"), node), pick(["GPU is lost", "CUDA error: unknown error", ""])),
             lambda: world.session.observe(NodeClock(pick([200, 20_000]), now, name=node)),

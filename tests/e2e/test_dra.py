@@ -1,10 +1,15 @@
 """DRA objects, on a real API server. No DRA driver runs: the test writes what one would."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from tests.cluster import ControlPlane
+from console.sources.demo import objects
+from tests.cluster import ControlPlane, until
 from tests.cluster.programs import KUBERNETES
+from tests.command import devconsole
 from tests.e2e.checking import Check
+from tests.e2e.kubelets import Kubelets
 
 DRIVER = "gpu.example.com"
 DRA = "resource.k8s.io/v1"
@@ -76,3 +81,28 @@ def test_slices_claims_and_taints_are_rows_like_any_other(cluster):
 
     cluster.kubectl("delete", "resourceslices", "--all")
     assert Check(cluster).verdict(DRIVER) == ("0/0", "unknown", "unknown", "devices-lost")
+
+
+def test_a_test_pod_gets_the_free_devices_through_a_claim_that_goes_with_it(plane):
+    if KUBERNETES < "1.34":
+        pytest.skip("resource.k8s.io/v1 is served from 1.34 on")
+    Kubelets(plane).join("node-1")
+    selector = {"cel": {"expression": f"device.driver == '{DRIVER}'"}}
+    plane.apply(
+        {"apiVersion": DRA, "kind": "DeviceClass", "metadata": {"name": "gpu"}, "spec": {"selectors": [selector]}},
+        resource_slice("current", 1, [{"name": f"gpu-{number}"} for number in range(3)]),
+    )
+    claim(plane, "gpu-0")
+    plane.kubectl("cordon", "node-1")
+    pods = "/api/v1/namespaces/default/pods"
+    with ThreadPoolExecutor() as thread:
+        running = thread.submit(
+            devconsole, "test", "node-1", "--yes", "--resource", DRIVER, "--", "true", cluster=plane
+        )
+        (pod,) = until(lambda: [each for each in plane.request("GET", pods)["items"] if "nodeName" in each["spec"]])
+        name = pod["metadata"]["name"]
+        results = plane.get("resourceclaim", name)["status"]["allocation"]["devices"]["results"]
+        plane.request("PATCH", f"{pods}/{name}/status", {"status": objects.ended(pod, 1, 0)["status"]})
+    assert sorted(each["device"] for each in results) == ["gpu-1", "gpu-2"]
+    assert "passed on 2 of 3 devices" in running.result().stdout
+    until(lambda: name not in plane.kubectl("get", "pods,resourceclaims"), what="the pod and its claim to go")

@@ -89,7 +89,7 @@ def test_two_jobs_with_a_cuda_error_blame_the_node_and_only_the_signature_is_kep
         run_and_fail(name, "CUDA error: unspecified launch failure")
     check = Check(node_cluster, "--record", str(tmp_path / "check.jsonl.zst"))
     assert [(each["code"], each["nodes"], each["action"]) for each in check.alarms] == [
-        ("jobs-crashing", ["real-1"], "cordon")
+        ("jobs-crashing", ["real-1"], "test")
     ]
     assert (check.exit_code, check.json["devices"][0]["status"]) == (1, "warning")
 

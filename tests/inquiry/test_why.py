@@ -53,7 +53,7 @@ def test_a_kind_that_is_not_watched_leads_down_to_its_job_and_a_pod_leads_up_to_
 
 def test_the_line_that_explains_is_not_the_last(ask):
     log = ["Traceback (most recent call last):", "ValueError: bad shape \x1b[2J", "errors.ChildFailedError:", "bye"]
-    answer = ask("train", objects.failed(pod_of("train", "node-1"), NOW), logs={"train-0": log})
+    answer = ask("train", objects.ended(pod_of("train", "node-1"), NOW), logs={"train-0": log})
     assert "ValueError: bad shape" in clues(answer, "log")
 
 

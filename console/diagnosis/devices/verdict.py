@@ -98,6 +98,7 @@ def row(facts: ResourceFacts, verdict: Verdict) -> Device:
         verdict = verdict.with_note(history)
     pods_known, in_use, health = facts.state.sources.covers("pods"), facts.in_use, facts.health
     was, since = lost or (None, 0)
+    idle = max(0, (facts.allocatable or 0) - in_use)
     return Device(
         node=facts.node.name,
         resource=facts.resource,
@@ -118,7 +119,8 @@ def row(facts: ResourceFacts, verdict: Verdict) -> Device:
         since=since,
         finding=finding(facts, verdict) if verdict.code else None,
         maintenance=verdict.maintenance,
-        usable=max(0, (facts.allocatable or 0) - in_use) if takes_pods(facts, verdict) else 0,
+        usable=idle if takes_pods(facts, verdict) else 0,
+        idle=idle,
         physical=verdict.physical,
         brief=verdict.brief,
         lacks_data=verdict.lacks_data and verdict.status == "unknown",

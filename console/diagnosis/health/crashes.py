@@ -16,7 +16,7 @@ _NAMES = re.compile(r"\w[\w.-]*")
 
 def crashed_container(pod: Pod) -> Container | None:
     """Returns the container that uses the pod's devices and whose program failed. Being killed is no such failure."""
-    if pod.deleted or pod.reason or not pod.node:
+    if pod.deleted or pod.reason or pod.is_test or not pod.node:
         return None
     users = [each for each in pod.containers if pod.job and each.name in pod.job.containers] or pod.containers[:1]
     for container in [pod.held_by] if pod.held_by else users:
@@ -49,6 +49,7 @@ def crash_of(state: State, profiles: Profiles, pod: Pod, log: Sequence[str] = ()
         known.name if known else "",
         known.words_in(line) if known else "",
         peer_in(state, pod, line) if known and read_at else "",
+        pod.device_ids,
         name=pod.name,
         namespace=pod.namespace,
     )

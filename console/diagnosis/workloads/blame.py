@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from console.diagnosis.health.jobs import tally_of
-from console.model.findings import Severity
+from console.model.findings import Remedy, Severity
 from console.model.statuses import JobKey
 from console.model.workloads import Pod
 from console.state.cluster import State
@@ -19,7 +19,7 @@ class Blame(NamedTuple):
     advice: str
     """The next step, or "" if that follows from who raised the error."""
     nodes: list[str]
-    cordon: bool = False
+    action: Remedy | None = None
 
 
 class Spread:
@@ -38,7 +38,7 @@ class Spread:
         if self._widespread:
             return self._not_one_nodes(self._nodes)
         text = f"The node is at fault: the error is about {listing(self._nodes)}, and not about the job."
-        return Blame("critical", text, "", self._nodes, cordon=True)
+        return Blame("critical", text, "", self._nodes, "cordon")
 
     def of_the_pods_own_error(self) -> Blame:
         """Blames the job for an error about the pod itself, unless several jobs have the error on a few nodes only."""
@@ -54,11 +54,11 @@ class Spread:
             return self._not_one_nodes(shared) if self._widespread else self._the_nodes(shared)
         if len(nodes) <= FEW_NODES and all(tally_of(self._state, job).pods["running"] for job in jobs):
             text = "The node is most likely at fault, because the job's other pods run."
-            return Blame("warning", text, "", nodes)
+            return Blame("warning", text, "", nodes, "test")
         if len(nodes) > len(jobs):
             return self._the_jobs()
         text = "Too few pods have failed to show whether the node or the job is at fault."
-        return Blame("warning", text, "", nodes)
+        return Blame("warning", text, "", nodes, "test")
 
     def _with_several_jobs(self, *, same_words: bool) -> list[str]:
         jobs = defaultdict[tuple[str, str], set[JobKey]](set)
@@ -77,11 +77,11 @@ class Spread:
         if any(pod.requests and pod.ready for pod in neighbours):
             return Blame("warning", f"The job is at fault: {fails}.", "Compare the job with one that runs there.", [])
         text = f"{fails}. No other job runs there, so the job may be at fault, or all those nodes."
-        return Blame("warning", text, "Start a small pod with a device on one of the nodes, to tell which.", [])
+        return Blame("warning", text, "Test the devices of one of the nodes, to tell which.", [])
 
     def _the_nodes(self, nodes: list[str]) -> Blame:
         text = f"The node is at fault: several jobs fail in this way on {listing(nodes)}."
-        return Blame("critical", text, "", nodes, cordon=True)
+        return Blame("critical", text, "", nodes, "cordon")
 
     def _not_one_nodes(self, nodes: list[str]) -> Blame:
         text = f"Pods cannot start on {count(self._widespread, 'node')}, so the fault is not one node's."

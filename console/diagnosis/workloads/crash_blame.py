@@ -94,7 +94,9 @@ class CrashBlame:
 
 def has_worked_since(pods: Iterable[Pod], since: float, now: Now) -> bool:
     """Whether any of the device pods started after `since`, and then succeeded or kept running."""
-    for pod in (pod for pod in pods if pod.uses_devices and (pod.ready or pod.phase == "Succeeded")):
+    for pod in (
+        pod for pod in pods if pod.uses_devices and not pod.is_test and (pod.ready or pod.phase == "Succeeded")
+    ):
         # The start of a restarted container is not used, because the diagnosis does not follow a Ready pod's restarts.
         started = pod.placed or pod.created
         if started > since and (pod.finished or not now.before(started + PROVEN)):

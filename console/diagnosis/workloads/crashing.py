@@ -1,6 +1,7 @@
 """Device jobs that start and then fail: which logs to read, and what the crashes say of each node and job."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -13,11 +14,11 @@ from console.diagnosis.workloads.crash_blame import CrashBlame, has_worked_since
 from console.diagnosis.workloads.impact import MOST_WORKLOADS, ranked
 from console.model import codes
 from console.model.crashes import Crash
-from console.model.findings import Account, Cause, Evidence, Finding
+from console.model.findings import Account, Cause, Evidence, Finding, Remedy
 from console.model.nodes import Node
 from console.model.statuses import JobKey
 from console.model.workloads import Pod
-from console.profiles import Profiles, like, watched_kinds
+from console.profiles import Profiles, like, signatures, watched_kinds
 from console.state.cluster import State
 from console.text.phrases import count, listing
 
@@ -40,19 +41,34 @@ class CrashingJobs:
                 if known is None or known.read_at < crash.ended - READ_AGAIN:
                     self._unread.add(crash.key)
                 crashes[crash.key] = replace(known, started=crash.started, ended=crash.ended) if known else crash
-        self._crashes = sorted(filter(self._counts, crashes.values()), key=lambda each: (each.ended, each.key))
+        recent = sorted(filter(self._counts, crashes.values()), key=lambda each: (each.ended, each.key))
+        self._crashes = [each for each in recent if not self._fault_behind(each)]
+        self._effects = {each.job_key: (each, fault) for each in recent if (fault := self._fault_behind(each))}
+        """By job, the latest crash that a known fault of its node accounts for."""
         self._blame = CrashBlame(state, profiles, self._crashes, now)
 
     def _counts(self, crash: Crash) -> bool:
-        """Whether a crash is recent enough, happened since its node last came up, and is no effect of a known fault."""
+        """Whether a crash is recent enough, and happened since its node last came up or passed a test."""
         node, now = self._state.get(Node, crash.suspect), self._now
         if node is None or crash.ended < max(node.created, node.ready_changed) or not now.before(crash.ended + OLDEST):
             return False
-        rows = (row for row in self._faults.get(node.name, ()) if row.resource in crash.resources)
-        if any(row.has_own_fault and row.finding and row.finding.traits.harms_holders for row in rows):
+        if self._has_passed_since(crash):
             return False
         neighbours = self._state.pods_on.unordered(node.name)
         return now.before(crash.ended + RECENT) or not has_worked_since(neighbours, crash.ended, now)
+
+    def _fault_behind(self, crash: Crash) -> Finding | None:
+        rows = (row for row in self._faults.get(crash.suspect, ()) if row.resource in crash.resources)
+        faults = (row.finding for row in rows if row.has_own_fault and row.finding)
+        return next((fault for fault in faults if fault.traits.harms_holders), None)
+
+    def _has_passed_since(self, crash: Crash) -> bool:
+        """Whether later tests have passed on the devices that the crash is evidence against."""
+        tests, ids = self._state.tests_on(crash.suspect), () if crash.peer else crash.device_ids
+        return bool(tests) and all(
+            (test := tests.get(name)) and test.passed and test.at > crash.ended and test.covers(ids)
+            for name in self._resources([crash]) or [""]
+        )
 
     def questions(self) -> list[Question]:
         """Asks for a few logs of each job's latest failure. Nodes on which several jobs fail come first."""
@@ -85,18 +101,25 @@ class CrashingJobs:
     @cached_property
     def verdicts(self) -> dict[JobKey, JobVerdict]:
         state, verdicts = self._state, {}
-        for job, crashes in sorted(self._blame.by_job.items()):
+        for job in sorted(self._blame.by_job.keys() | self._effects.keys()):
             pods = state.jobs.pods.unordered(job)
             if not (pods or job in state.statuses.of_job):
                 continue
             counts = next((pod.requests for pod in state.jobs.pods[job][:1]), None) or {}
-            if on_bad_node := [each for each in crashes if each.suspect in self._blame.against]:
+            crashes = self._blame.by_job.get(job, [])
+            if job in self._effects and not has_worked_since(pods, self._effects[job][0].ended, self._now):
+                crash, fault = self._effects[job]
+                text = f"{self._told(crash)} {fault.summary}. {fault.account}"
+                verdicts[job] = JobVerdict(
+                    "warning", "bad-node", text, fault.advice, crash.ended, counts, fault.id, crash.suspect
+                )
+            elif on_bad_node := [each for each in crashes if each.suspect in self._blame.against]:
                 node = on_bad_node[-1].suspect
                 witnesses = self._blame.against[node]
                 finding, account = self._of_nodes[self._identity(witnesses)], self._account(witnesses)
                 told = "bad-node", str(account), finding.advice, on_bad_node[0].ended
                 verdicts[job] = JobVerdict("warning", *told, counts, finding.id, node)
-            elif self._is_current(crashes[-1]) and not has_worked_since(pods, crashes[-1].ended, self._now):
+            elif crashes and self._is_current(crashes[-1]) and not has_worked_since(pods, crashes[-1].ended, self._now):
                 text, advice = self._own_fault(job)
                 verdicts[job] = JobVerdict("info", "crashing", text, advice, crashes[0].ended, counts, _OWN)
         return verdicts
@@ -119,7 +142,9 @@ class CrashingJobs:
             whose = f"That line names a pod on {lead.peer}. That node is a suspect, but one job is no proof."
         else:
             whose = "One job proves nothing against a node."
-        return str(self._told(lead).with_impact(whose)), known.advice if known else _UNKNOWN_ERROR
+        advice = known.advice if known else _UNKNOWN_ERROR
+        is_suspect = len(nodes) == 1 and known is not None and (known.blame == "either" or bool(lead.peer))
+        return str(self._told(lead).with_impact(whose)), f"Test the devices of {lead.suspect}. " * is_suspect + advice
 
     def _told(self, crash: Crash) -> Account:
         who, known = f"{crash.namespace}/{crash.name} failed on {crash.node}", self._blame.signature_of(crash)
@@ -143,7 +168,7 @@ class CrashingJobs:
     def _resources(self, witnesses: list[Crash]) -> list[str]:
         """Returns the resources that the crashes are about. A virtual machine's host device comes before its KVM."""
         asked = sorted({name for each in witnesses for name in each.resources})
-        known = self._blame.signature_of(_most_telling(witnesses))
+        known = signatures(self._profiles).get(_most_telling(witnesses).signature)
         needed = {each.needs.partition("/")[0] for each in watched_kinds(self._profiles).values()}
         asked = [name for name in asked if name.partition("/")[0] not in needed] or asked
         vendors = [each for each in self._profiles if known in each.signature]
@@ -165,6 +190,7 @@ class CrashingJobs:
         known = self._blame.signature_of(lead)
         step = known.advice if known else "Read the node's kernel log, and the logs of the pods that failed there."
         is_widespread = len(nodes) > max([2, *(self._state.listing.size(name) / 2 for name in resources)])
+        action, first_step = (None, "") if is_widespread else self._first_step(lead, nodes)
         hit = {each.job_key for each in self._crashes if each.suspect in nodes}
         return Finding(
             id=identity,
@@ -172,8 +198,8 @@ class CrashingJobs:
             severity="warning",
             title="Jobs with devices crash",
             account=self._account(first),
-            advice=step if is_widespread else f"Cordon the node, so that no more jobs are sent there. {step}",
-            action=None if is_widespread else "cordon",
+            advice=f"{first_step} {step}".strip(),
+            action=action,
             since=min(each.ended for each in crashes),
             nodes=tuple(nodes),
             resources=tuple(resources),
@@ -182,6 +208,13 @@ class CrashingJobs:
             pod=f"{lead.namespace}/{lead.name}" if lead.exit_code else "",
             workloads=ranked(self._state, hit),
         )
+
+    def _first_step(self, lead: Crash, names: Iterable[str]) -> tuple[Remedy, str]:
+        """A node's own error calls for a cordon. A node that is only suspected, or is cordoned, is tested."""
+        is_open = any(node and not node.cordoned for node in (self._state.get(Node, name) for name in names))
+        if self._blame.blame_of(lead) != "node":
+            return "test", "Test the node's devices." + " Cordon the node until a test has passed." * is_open
+        return ("cordon", "Cordon the node, so that no more jobs are sent there.") if is_open else ("test", "")
 
     def _of_the_jobs(self, verdicts: list[tuple[JobKey, JobVerdict]]) -> Finding:
         job, newest = verdicts[0]

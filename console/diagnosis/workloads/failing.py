@@ -17,7 +17,7 @@ from console.diagnosis.now import Now
 from console.diagnosis.workloads.blame import Blame, Spread
 from console.diagnosis.workloads.impact import workloads_of
 from console.model import codes
-from console.model.findings import Account, Cause, Evidence, Finding
+from console.model.findings import Account, Cause, Evidence, Finding, Remedy
 from console.model.nodes import Node
 from console.model.statuses import JobKey
 from console.model.workloads import Pod
@@ -44,7 +44,17 @@ _THE_PODS_OWN = re.compile(
 )
 _ITS_OWN_NETWORK = "find a network-attachment-definition"
 _VARIES = re.compile(r'"[^"]*"|\[[^\]]*\]|\S*\d\S*|\S+-[b-z]{5}\b\S*|(?<=\bpod )\S+')
-_EXPLAINED_BY = (codes.DRIVER_STACK_DOWN, codes.NODE_NOT_READY, codes.PLUGIN_DOWN, codes.PLUGIN_NOT_REGISTERED)
+_EXPLAINED_BY = (
+    codes.DRIVER_STACK_DOWN,
+    codes.NODE_NOT_READY,
+    codes.PLUGIN_DOWN,
+    codes.PLUGIN_NOT_REGISTERED,
+    codes.TEST_FAILED,
+)
+_FIRST_STEP: dict[Remedy | None, str] = {
+    "cordon": "Cordon the node, so that no more pods are sent there. ",
+    "test": "Test the node's devices, to tell whether the node is at fault. ",
+}
 
 
 class Trouble(NamedTuple):
@@ -227,8 +237,8 @@ class Failures:
             severity=blame.severity,
             title=f"{count(len(pods), 'pod')} with {what} cannot {verb}",
             account=account.with_impact(blame.text),
-            advice=f"Cordon the node, so that no more pods are sent there. {advice}" if blame.cordon else advice,
-            action="cordon" if blame.cordon else None,
+            advice=_FIRST_STEP.get(blame.action, "") + advice,
+            action=blame.action,
             since=min(pod.deleted or pod.placed or pod.created for pod in pods),
             nodes=tuple(blame.nodes),
             resources=tuple(resources),

@@ -1,6 +1,7 @@
 """The demo's nodes, and how their kubelets and plugins behave."""
 
 import asyncio
+import json
 import random
 import time
 from collections import defaultdict
@@ -65,6 +66,8 @@ class Machine:
     on_rescan: Callable[[], None] = lambda: None
     held_in: str = ""
     """The init container in which the machine's plugin is stuck, or ""."""
+    memory_error: str = ""
+    """The error of the machine's last GPU, which the next test finds."""
 
     @property
     def device_ids(self) -> list[str]:
@@ -143,6 +146,25 @@ class Fleet:
         if machine and pod is machine.plugin:
             self.later(POD_START, lambda: self.start_plugin(machine, time.time()))
             self.later(POD_START, lambda: self.rescan(machine))
+
+    def end_test(self, pod: Json) -> None:
+        """Ends a test pod. A GPU that fails is reset at once, so that the demo can go on to a test that passes."""
+        key, machine = objects.key_of(pod), self.machines[pod["spec"]["nodeName"]]
+        if key not in self.store.objects["pods"]:
+            return
+        free = machine.device_ids[-int(pod["spec"]["containers"][0]["resources"]["limits"][machine.pool.resource]) :]
+        steps = {
+            GPU: [("opens", ""), ("nvml", ""), *((name, gpu) for gpu in free for name in ("context", "memory"))],
+            KVM: [("opens", ""), ("kvm", "/dev/kvm")],
+            VF: [("assigned", device) for device in free],
+        }[machine.pool.resource]
+        results = [{"name": name, "device": device, "result": "passed"} for name, device in steps]
+        if machine.memory_error:
+            results[-1] |= {"result": "failed", "words": machine.memory_error}
+            machine.memory_error = ""
+            self.store.put(objects.event("Node", machine.name, time.time(), "GPUReset", f"{free[-1]} was reset."))
+        self.logs[key, False] = list(map(json.dumps, results))
+        self.store.put(objects.ended(pod, time.time(), 0))
 
     def _add_machine(self, pool: Pool, number: int) -> None:
         name = node_name(pool.prefix, number)

@@ -78,12 +78,17 @@ def restarted(running: Json, restarts: int, ran: tuple[float, float], *, again: 
     return {**running, "status": {**running["status"], "containerStatuses": [container]}}
 
 
-def failed(running: Json, at: float, code: int = 1) -> Json:
-    """Returns the pod after its program has exited with an error, for good."""
+def ended(running: Json, at: float, code: int = 1) -> Json:
+    """Returns the pod after its program has exited for good."""
     started = running["metadata"]["creationTimestamp"]
-    ended = {"exitCode": code, "reason": "Error", "startedAt": started, "finishedAt": timestamp(at)}
-    containers = [{"name": "main", "state": {"terminated": ended}}]
-    return {**running, "status": {"phase": "Failed", "containerStatuses": containers}}
+    end = {
+        "exitCode": code,
+        "reason": "Error" if code else "Completed",
+        "startedAt": started,
+        "finishedAt": timestamp(at),
+    }
+    containers = [{"name": "main", "state": {"terminated": end}}]
+    return {**running, "status": {"phase": "Failed" if code else "Succeeded", "containerStatuses": containers}}
 
 
 def held_in_init(running: Json, container: str, since: float) -> Json:

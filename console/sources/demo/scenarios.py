@@ -111,7 +111,9 @@ def bad_node(fleet: Fleet) -> None:
         key = f"research/llm-finetune-workers-0-{rank}-{fleet.suffix()}"
         pod = objects.pod(key, machine.name, ended - 600, objects.workload_spec({GPU: 2}))
         pod["metadata"]["labels"] = {"jobset.sigs.k8s.io/jobset-name": "llm-finetune"}
-        fleet.store.put(objects.failed(pod, ended if is_cause else ended + 20))
+        pod["metadata"]["annotations"] = {"dgxc.nvidia.com/devices": json.dumps(machine.device_ids[-2:])}
+        machine.memory_error = "cuMemcpyDtoH_v2: uncorrectable ECC error encountered" * is_cause
+        fleet.store.put(objects.ended(pod, ended if is_cause else ended + 20))
         error = _ECC_ERROR if is_cause else _LOST_PEER
         fleet.logs[key, False] += [f"[rank{rank}]: {line}" for line in ("step 4210: loss 1.92", *error)]
 

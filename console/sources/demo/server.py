@@ -8,13 +8,16 @@ from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import NamedTuple
 
+import msgspec
 from msgspec.json import encode
 
 from console.kube.api import JSON, Body, Params, Refused
+from console.model.device_tests import TEST_LABEL
 from console.sources.demo import objects
 from console.sources.demo.fleet import POD_START, VF, Fleet, Machine
 from console.sources.demo.objects import Json
 from console.sources.demo.store import chooser, plural_of
+from console.sources.wire.podspec import PodSpec
 from console.text.phrases import timestamp
 
 _PATH = re.compile(r"/(?:api|apis/([^/]+))(?:/(v\w+))?(?:/namespaces/([^/]+)(?=/))?(?:/(\w+))?(?:/([^/]+))?(?:/(.+))?")
@@ -82,11 +85,14 @@ class DemoServer:
         address = Address.of(path)
         if address.subresource == "eviction":
             return await self.delete(path, body)
-        pod = objects.pod(
-            f"{address.namespace}/{body['metadata']['name']}", body["spec"]["nodeName"], time.time(), body["spec"]
-        )
+        key, spec = f"{address.namespace}/{body['metadata']['name']}", body["spec"]
+        spec = {name: value for name, value in spec.items() if value is not None}
+        node = spec.get("nodeName") or msgspec.convert(spec, PodSpec).pinned_node()
+        pod = objects.pod(key, node, time.time(), spec)
         pod["metadata"]["labels"] = body["metadata"]["labels"]
         self._store.put(pod)
+        if TEST_LABEL in pod["metadata"]["labels"].items():
+            self._fleet.later(POD_START, lambda: self._fleet.end_test(pod))
         return encode(pod)
 
     async def patch(self, path: str, body: Body) -> bytes:

@@ -1,11 +1,14 @@
 """Nodes, Events, and the SR-IOV operator's node state."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from sys import intern
 
 import msgspec
 from msgspec import field
 
+from console.model.device_tests import TEST_ANNOTATION, DeviceTest
 from console.model.inspections import PodWarning
 from console.model.nodes import HANDOVER_ANNOTATION, Event, Handover, Node, SriovNodeState, Taint
 from console.model.workloads import Pod
@@ -128,6 +131,7 @@ class WireNode(WireObject, frozen=True):
             cordoned_at=self._cordoned_at() if cordoned else 0,
             cordoned_by=message(self._cordon().manager) if cordoned else "",
             handover=self._handover() if cordoned else None,
+            tests=tuple(self._tests()) if meta.annotations else (),
             annotations={
                 intern(key): message(value[:_LONGEST_ANNOTATION])
                 for key, value in (meta.annotations or {}).items()
@@ -142,6 +146,14 @@ class WireNode(WireObject, frozen=True):
     def _cordon(self) -> NodeWrite:
         writes = self.metadata.managed_fields or ()
         return next((each for each in writes if each.fields_v1.spec.unschedulable), NodeWrite())
+
+    def _tests(self) -> Iterator[DeviceTest]:
+        for key, text in (self.metadata.annotations or {}).items():
+            if key.startswith(TEST_ANNOTATION):
+                with suppress(msgspec.DecodeError, RecursionError):
+                    test = msgspec.json.decode(text, type=DeviceTest)
+                    if test.passed or test.fault:
+                        yield test
 
     def _handover(self) -> Handover | None:
         try:

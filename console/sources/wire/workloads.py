@@ -8,6 +8,7 @@ import msgspec
 from msgspec import field
 from msgspec.structs import replace
 
+from console.model.device_tests import TEST_LABEL
 from console.model.statuses import Condition, ObjectStatus
 from console.model.workloads import Container, DaemonSet, Deployment, Exit, Pod, Toleration
 from console.sources.wire.jobs import job_of
@@ -131,6 +132,9 @@ class WirePod(WireObject, frozen=True):
         job, scheduling, placed, asked = None, None, 0.0, meta.annotations.networks if meta.annotations else ""
         # A DaemonSet's claims are those of monitors and validators, which take no device from anybody.
         has_claims = bool(spec.resource_claims or status.extended_resource_claim_status) and not is_agent
+        is_test = meta.labels is not None and meta.labels.get(TEST_LABEL[0]) == TEST_LABEL[1]
+        if is_test and (not spec.node_name or status.phase in ("Succeeded", "Failed")):
+            requests, has_claims = {}, False
         unhealthy = [
             (resource.name, device)
             for container in status.container_statuses
@@ -177,10 +181,11 @@ class WirePod(WireObject, frozen=True):
             job=job,
             scheduling=scheduling,
             placed=placed,
-            device_ids=self._device_ids() if requests and spec.node_name else (),
+            device_ids=self._device_ids() if (requests or is_test) and spec.node_name else (),
             ip=status.pod_ip if job else "",
             networks=_networks(asked, meta.namespace) if asked else (),
             awaits_networks=bool(asked and spec.node_name) and status.phase == "Pending" and job is None,
+            is_test=is_test,
         )
 
     def _claims(self) -> tuple[str, ...]:

@@ -14,7 +14,7 @@ from console.model.workloads import Pod
 from console.session import Session
 from console.state.upgrades import cordon_of
 from console.text.phrases import age, count, listing, moment, timestamp
-from console.views.as_json import SCHEMA, Json, device_json, finding_json, when
+from console.views.as_json import SCHEMA, Json, device_json, device_test_json, finding_json, when
 from console.views.charts import SPAN, bars, lowest_per_slot
 from console.views.details.finding import evidence_table, heading, just_before, with_whole_story
 from console.views.details.hardware import TITLES, device_rows
@@ -58,6 +58,7 @@ def node_json(session: Session, node: Node) -> Json:
         and {"by": node.handover.who, "at": when(node.handover.at), "reason": node.handover.why or None},
         "devices": [device_json(row) for row in worst_first(session.diagnosis.devices_on(node.name))],
         "findings": [finding_json(finding, now, session.address) for finding in findings_on(session, node.name)],
+        "tests": [device_test_json(test) for test in session.state.tests_on(node.name).values()],
         "pods": [
             {"pod": pod.key, "relation": relation, "requests": pod.requests or {}}
             for pod, relation in _pods(session, node.name)
@@ -142,6 +143,8 @@ def _resource(palette: Palette, session: Session, row: Device, width: int) -> It
         yield styled(palette, Cell("Next: ", "accent"), row.finding.advice)
         yield ""
         yield evidence_table(palette, row.finding.evidence, now)
+    if (test := session.state.tests_on(row.node).get(row.resource)) and test.passed:
+        yield styled(palette, Cell(f"✔ Tested {age(now - test.at)} ago by {test.who}: ", "healthy"), str(test))
     if row.physical:
         yield from ("", _table(palette, row))
     history = session.state.seen.histories.get(row.node, {}).get(row.resource, ())

@@ -87,7 +87,7 @@ class Reasons:
 
     def _by_its_job(self, pod: Pod, standing: Standing, verdict: JobVerdict) -> Why | None:
         """Explains a pod by the queue that holds its job, or by what its job's crashes show."""
-        why, is_crash = self._of_verdict(verdict), verdict.finding.startswith(codes.JOBS_CRASHING)
+        why, is_crash = self._of_verdict(verdict), verdict.reason in ("bad-node", "crashing")
         if standing == "waiting" and pod.scheduling and pod.scheduling.gates and not is_crash:
             return why._replace(reason=self._waiting(pod).reason)
         if standing == "failing" and is_crash and crashed_container(pod):

@@ -45,6 +45,11 @@ def always(reply: bytes) -> grpc.RpcMethodHandler:
     return grpc.unary_unary_rpc_method_handler(lambda _request, _context: reply)
 
 
+def allocate(_request: bytes, _context: grpc.ServicerContext) -> bytes:
+    entries = enumerate(read_orders().get("allocation", ()), start=1)
+    return message(b"".join(length_delimited(number, message(*each)) for number, group in entries for each in group))
+
+
 class Plugin:
     def __init__(self, resource: str, socket: str, mode: str) -> None:
         self.resource = resource
@@ -60,7 +65,7 @@ class Plugin:
         device_plugin = {
             "GetDevicePluginOptions": always(message()),
             "ListAndWatch": grpc.unary_stream_rpc_method_handler(self.list_and_watch),
-            "Allocate": always(message(message())),
+            "Allocate": grpc.unary_unary_rpc_method_handler(allocate),
         }
         registration = {
             "GetInfo": always(message("DevicePlugin", self.resource, str(self.socket), "v1beta1")),

@@ -151,7 +151,7 @@ def test_no_cordon_is_offered_for_most_of_the_fleet(world):
 def test_only_a_few_logs_are_asked_for_and_the_first_rank_to_end_is_among_them(world):
     for number in range(100):
         world.put(
-            objects.failed(pod_of("big", f"node-{number % 5 + 1}", number=number), NOW - 100 + (number + 63) % 100)
+            objects.ended(pod_of("big", f"node-{number % 5 + 1}", number=number), NOW - 100 + (number + 63) % 100)
         )
     asked = [each.key for each in world.session.diagnosis.questions()]
     assert ("ml/big-37" in asked, len(asked) <= 6) == (True, True)

@@ -101,7 +101,7 @@ def test_events_are_read_for_a_few_suspects_and_speak_for_their_neighbours(world
     assert len(questions) == 2
     error = 'error adding container to network "sriov": failed to get VF information'
     world.warned(pods[questions[0].key], ("FailedCreatePodSandBox", error))
-    assert (world.alarm.cause.text, len(world.alarm.objects), world.alarm.action) == (error, 8, None)
+    assert (world.alarm.cause.text, len(world.alarm.objects), world.alarm.action) == (error, 8, "test")
     world.warned(pods[questions[1].key], ("FailedCreatePodSandBox", error))
     assert world.alarm.action == "cordon"
 
@@ -206,7 +206,7 @@ def test_a_pod_that_fails_while_its_nodes_driver_starts_is_no_alarm(world):
 
 @pytest.mark.parametrize(
     ("ending", "action"),
-    [("fork/exec /usr/bin/runtime: no such file or directory", "cordon"), ("exit status 137", None)],
+    [("fork/exec /usr/bin/runtime: no such file or directory", "cordon"), ("exit status 137", "test")],
 )
 def test_the_missing_log_of_the_runtime_is_not_a_missing_runtime(world, ending, action):
     error = f"unable to retrieve OCI runtime error (open /run/log.json: no such file or directory): {ending}"

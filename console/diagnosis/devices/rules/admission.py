@@ -112,7 +112,9 @@ def admission_failures(facts: ResourceFacts) -> Finding | None:
 
 
 def _has_served_since(facts: ResourceFacts, refused: Pod) -> bool:
-    served = (pod.placed or pod.created for pod in facts.users if pod.has_started)
+    served = [pod.placed or pod.created for pod in facts.users if pod.has_started]
+    if (test := facts.state.tests_on(facts.node.name).get(facts.resource)) and test.passed:
+        served.append(test.at)
     return max([facts.state.seen.served.get(facts.node.name, 0), *served]) >= (refused.placed or refused.created)
 
 
@@ -122,8 +124,21 @@ def _by_kubelet_restart(pod: Pod, started: float) -> bool:
     return was_there and pod.failed_at < started + READMISSION
 
 
+def _refusal_in(message: str) -> _Refusal:
+    return next((cause for fragment, cause in _REFUSALS.items() if fragment in message), _UNKNOWN)
+
+
+def refusal_advice(message: str) -> str:
+    return _refusal_in(message).advice
+
+
+def is_about_the_request(message: str) -> bool:
+    """Whether the kubelet refused a pod for how many devices the pod asked for, and not for a fault."""
+    return _refusal_in(message).name in ("request-too-large", "topology", "out-of", "none-free")
+
+
 def _cause_of(pod: Pod, facts: ResourceFacts) -> _Refusal:
-    cause = next((cause for fragment, cause in _REFUSALS.items() if fragment in pod.message), _UNKNOWN)
+    cause = _refusal_in(pod.message)
     if cause.name in ("plugin-error", _UNKNOWN.name) and (sign := sign_of(pod.message, facts.family)) and sign.advice:
         text = f"{cause.text}. {sign.meaning.removesuffix('.')}"
         return cause._replace(text=text, advice=sign.advice, at_fault=sign.at_fault)

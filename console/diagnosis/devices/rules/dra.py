@@ -130,7 +130,8 @@ class DriverFacts(ResourceFacts):
     def row(self, verdict: Verdict) -> Device:
         in_use = len(self._units(self.claimed)) if self.state.sources.covers("resourceclaims") else None
         idle = self._units(self.published) - self._units(self.claimed) - self._units([*self.faults, *self._reserved])
-        device = replace(row(self, verdict), in_use=in_use, usable=len(idle) if takes_pods(self, verdict) else 0)
+        usable = len(idle) if takes_pods(self, verdict) else 0
+        device = replace(row(self, verdict), in_use=in_use, usable=usable, idle=len(idle))
         known = self.state.sources.covers("resourceslices")
         return device if known else replace(device, capacity=None, allocatable=None)
 

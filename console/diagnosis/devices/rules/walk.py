@@ -14,6 +14,7 @@ from console.diagnosis.devices.rules.conditions import with_conditions
 from console.diagnosis.devices.rules.hardware_fault import with_hardware
 from console.diagnosis.devices.rules.maintenance import WorkUnderWay, work_under_way
 from console.diagnosis.devices.rules.stack_down import link_down, operator_down, sync_failed, with_agents
+from console.diagnosis.devices.rules.tested import with_test
 from console.diagnosis.devices.verdict import Verdict
 from console.diagnosis.health.origins import BY_THE_PROGRAM
 from console.diagnosis.health.pod_symptom import LONGEST_BACKOFF
@@ -48,6 +49,7 @@ def walk(facts: ResourceFacts, judge_plugin: Callable[[], Verdict]) -> Verdict:
     verdict = with_hardware(facts, verdict)
     if verdict.status != "info" and not verdict.hardware:
         verdict = with_conditions(facts, verdict)
+    verdict = with_test(facts, verdict)
     return verdict if verdict.status == "healthy" else _once_loaded(facts, verdict)
 
 
