@@ -15,9 +15,10 @@ from textual.theme import BUILTIN_THEMES, Theme, ThemeProvider
 from console.errors import ConsoleError
 from console.pacing import RIGHT_OF_WAY, Pace, Ration
 from console.screens.base import ConsoleScreen
+from console.screens.contexts import ContextPicker
 from console.screens.details import NodePage
 from console.screens.devices import DevicesScreen
-from console.screens.dialogs import Decision, Picker, Prompt, Question, SearchPalette
+from console.screens.dialogs import Decision, Prompt, Question, SearchPalette
 from console.screens.filtering import FilteredScreen
 from console.screens.findings import FindingsScreen
 from console.screens.help import HelpDialog, described_bindings
@@ -30,6 +31,7 @@ from console.text.phrases import clean, listing
 from console.views.moments import is_landmark, line_of
 from console.views.theme import Palette
 from console.widgets.chrome import BUSY
+from console.widgets.readout import TALL
 from console.widgets.screen_context import ScreenContext
 from console.widgets.toast import ToastMessage
 
@@ -67,7 +69,7 @@ class ConsoleApp(App[str]):
     TITLE = "devconsole"
     CSS_PATH = "app.tcss"
     ALLOW_SELECT = False  # Textual's own selection fails on a click at a closing dialog. The terminal's still works.
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (TALL, "-tall")]
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(key, f"show('{name}')", f"Show {name}") for key, name in _SCREEN_KEYS.items()),
         Binding("space", "play", "Play or pause"),
@@ -294,7 +296,7 @@ class ConsoleApp(App[str]):
             case ["context" | "ctx", name] if name in contexts:
                 self._leave(name)
             case ["context" | "ctx"] if contexts:
-                picker = Picker("Switch to context", contexts, self.screen_context.session.context)
+                picker = ContextPicker(self.screen_context, contexts)
                 self.push_screen(picker, lambda name: self._leave(name) if name else None)
             case ["context" | "ctx", *_]:
                 self._say(

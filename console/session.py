@@ -10,13 +10,16 @@ from typing import Literal, TypeVar
 from console.diagnosis.engine import Diagnosis
 from console.diagnosis.tracker import Tracker
 from console.lookups import Lookups
+from console.model.nodes import Node
 from console.model.observations import ActionStep, FindingChange, Gap, Moment, Observation, SourceStatus, Story, Trouble
+from console.model.past import Past
 from console.pacing import Ration, paced, timed
 from console.profiles import Profiles
 from console.recording.writer import Recorder
 from console.state import chronicle
 from console.state.clocks import clocks_ahead
 from console.state.cluster import State
+from console.state.sightings import Sightings
 from console.text.address import NO_CLUSTER, Address
 
 T = TypeVar("T")
@@ -67,6 +70,9 @@ class Session:
         self.state = State(profiles)
         self.state.is_dump, self.state.has_every_node = mode == "dump", not selector
         self.lookups = Lookups()
+        self.past = Past()
+        """What earlier runs have seen. It is empty until a live session has recalled it."""
+        self.sightings = Sightings(self.state.all(Node))
         self.diagnosis = Diagnosis(self.state, profiles)
         self.timeline = deque[Moment](maxlen=MOST_MOMENTS)
         self.troubles = deque[str](maxlen=20)
@@ -92,6 +98,7 @@ class Session:
             return
         if isinstance(observation, Story):
             self.timeline.append(Moment(at, observation))
+            self.sightings.note(at, observation)
         if _log.isEnabledFor(logging.DEBUG):
             _log_milestone(observation)
         if isinstance(observation, FindingChange):

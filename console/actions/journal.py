@@ -3,8 +3,9 @@
 import fcntl
 import os
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
@@ -25,6 +26,25 @@ AUDIT_FORMAT = 1
 
 def audit_path() -> Path:
     return platformdirs.user_data_path("devconsole") / "audit.jsonl"
+
+
+class _Head(msgspec.Struct):
+    at: datetime
+    context: str
+
+
+def audited_steps(audit_log: Path) -> Iterator[tuple[str, float, ActionStep]]:
+    """Yields the context, the time and the step of each line of an audit log."""
+    try:
+        lines = audit_log.read_bytes().splitlines()
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise ConsoleError(f"cannot read the audit log {audit_log}: {error.strerror}") from None
+    for line in lines:
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a full disk could once leave half a line
+            head = msgspec.json.decode(line, type=_Head)
+            yield head.context, head.at.timestamp(), msgspec.json.decode(line, type=ActionStep)
 
 
 class Journal:

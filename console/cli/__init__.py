@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from console.cli import actions, check, demo, export, get, logs, rbac, record, replay, report, sessions, why
+from console.cli import actions, check, demo, export, get, history, logs, rbac, record, replay, report, sessions, why
 from console.cli.options import debug_flag
 from console.cli.root import devconsole
 from console.errors import ConsoleError
@@ -18,6 +18,7 @@ for command in (
     demo.demo,
     export.export,
     get.get,
+    history.history,
     logs.logs,
     rbac.rbac,
     record.record,

@@ -15,13 +15,14 @@ from console.cli.options import (
     cluster_flags,
     flag,
     live_options,
+    output_flag,
     recording_flags,
     selector_flag,
 )
 from console.errors import ConsoleError
 
 if TYPE_CHECKING:
-    from console.model.observations import ActionStep
+    from console.model.observations import ActionStep, Outcome
     from console.model.verbs import Verb
     from console.modes.live import LiveSession
     from console.planning.plan import Plan
@@ -72,6 +73,7 @@ def _command(verb: Verb, action: Action) -> click.Command:
         click.option(
             "--confirm", metavar="CONTEXT", help="With --yes: the context's name, which a sweeping plan needs."
         ),
+        output_flag("table", "json"),
         cluster_flags,
         recording_flags,
     )
@@ -124,6 +126,7 @@ async def perform(
     dry_run: bool,
     timeout: float | None,
     confirm: str | None,
+    output: str,
     resources: tuple[str, ...] = (),
     accept_loss: bool = False,
     pods: tuple[str, ...] = (),
@@ -132,12 +135,13 @@ async def perform(
     **drain: Any,
 ) -> int:
     from console.cli.consent import consent
-    from console.cli.process import say
+    from console.cli.process import print_json, say
     from console.model.selectors import parse_selector
     from console.modes.live import open_live
     from console.planning.plan import LONGEST_REASON, DrainOptions, Request
     from console.profiles.device_tests import OwnCommand
     from console.text.phrases import clean
+    from console.views.plans import action_json
 
     if bool(nodes or pods) == bool(flag("selector")):
         raise click.UsageError("name the nodes, or choose them with -l, but not both")
@@ -147,6 +151,13 @@ async def perform(
     # A dead webhook can keep a deleted pod from being replaced.
     deletes_pods = ACTIONS[verb].aims_at == "plugin" or ACTIONS[verb].removes_pods
     options = live_options(record=not dry_run, operators=deletes_pods, command=verb)
+
+    steps: list[ActionStep] = []
+    outcome: Outcome | None = None
+
+    def show(step: ActionStep) -> None:
+        steps.append(step)
+        _show(step, is_progress=output == "json")
 
     async def agreed(plan: Plan) -> bool:
         for line in plan.lines():
@@ -170,11 +181,17 @@ async def perform(
         own = OwnCommand(image, click.get_current_context().meta.get(_COMMAND, ()))
         request = Request(verb, targets, resources, timeout, DrainOptions(**drain), pods, clean(reason.strip()), own)
         plan = await session.planner.plan(request)
-        if dry_run or plan.refusals:
-            for line in plan.lines():
-                click.echo(clean(line), err=not dry_run)
-        elif executor and await agreed(plan):
-            return _EXIT_CODES.get(await executor.carry_out(plan, agreed_again, _show), 1)
+        try:
+            if dry_run or plan.refusals:
+                for line in plan.lines():
+                    click.echo(clean(line), err=not dry_run or output == "json")
+            elif executor and await agreed(plan):
+                outcome = "cancelled"  # which stands if Ctrl-C interrupts the action
+                outcome = await executor.carry_out(plan, agreed_again, show)
+                return _EXIT_CODES.get(outcome, 1)
+        finally:
+            if output == "json":
+                print_json(action_json(plan, steps, outcome))
         say("Nothing was changed.")
         return 0 if dry_run and not plan.refusals else 1
 
@@ -207,14 +224,14 @@ def _selected(session: LiveSession, verb: Verb, resources: tuple[str, ...]) -> t
     return tuple(sorted(names))
 
 
-def _show(step: ActionStep) -> None:
+def _show(step: ActionStep, *, is_progress: bool) -> None:
     from console.cli.process import say
     from console.text.phrases import clean, listing
 
     nodes = listing(step.nodes)
     if step.stage == "outcome":
         with suppress(OSError):
-            click.echo(clean(f"{nodes}: {step.verb} {step.outcome}. {step.text}"))
+            click.echo(clean(f"{nodes}: {step.verb} {step.outcome}. {step.text}"), err=is_progress)
     elif step.stage == "evidence":
         say(f"{nodes}: Saved as evidence: {step.text}")
         for line in step.lines if step.verb == "test" else ():

@@ -24,8 +24,8 @@ from console.errors import ConsoleError
 if TYPE_CHECKING:
     from console.modes.live import LiveSession
     from console.session import Session
+    from console.views.as_json import Json
 
-HICCUP = 5.0
 PROGRESS_PERIOD = 3.0
 
 
@@ -33,7 +33,8 @@ PROGRESS_PERIOD = 3.0
     epilog="Exits 0 with nothing at warning or above, 1 with such a finding, 2 on a usage or connection error, and 3 "
     "if it found nothing but could not look at everything."
 )
-@output_flag("table", "json")
+@output_flag("table", "json", "prometheus")
+@click.option("--contexts", metavar="PATTERNS", help="Check these contexts side by side, such as 'prod-*,staging'.")
 @click.option("--observe", type=Duration(), metavar="SECONDS", help="Watch for this long, instead of until sure.")
 @click.option("--probe", "probes", type=NodeName(), multiple=True, help="Run the probe's pod on this node.")
 @click.option("--from", "path", type=SavedPath(), help="Read a dump or a recording, not a cluster.")
@@ -46,6 +47,7 @@ PROGRESS_PERIOD = 3.0
 @recording_flags
 def check(
     output: str,
+    contexts: str | None,
     observe: float | None,
     probes: tuple[str, ...],
     path: Path | None,
@@ -61,6 +63,10 @@ def check(
         raise click.UsageError("--probe and --observe need a cluster, and cannot go with --from")
     if path and flag("record"):
         say("--record needs a cluster, so nothing is recorded with --from.")
+    if contexts is not None:
+        if path or probes or flag("context") or flag("record"):
+            raise click.UsageError("--contexts cannot go with --context, --from, --probe or --record")
+        run(check_clusters(contexts, observe, output, strict))
     run(check_file(path, at, output, strict) if path else check_cluster(observe, probes, output, strict))
 
 
@@ -84,27 +90,62 @@ async def read_file(path: Path, at: float | None) -> Session:
 
 
 async def check_cluster(observe: float | None, probes: tuple[str, ...], output: str, strict: bool) -> int:
-    import asyncio
+    from contextlib import AsyncExitStack
 
     from console.cli.process import say
     from console.modes.live import open_live
-    from console.views.blind_spots import ESSENTIAL
 
-    async with open_live(live_options(record=False)) as session:
+    async with AsyncExitStack() as stack:
+        try:
+            session = await stack.enter_async_context(open_live(live_options(record=False)))
+        except ConsoleError as error:
+            if output == "prometheus":  # or the collector would go on serving the last good result
+                _print_prometheus([{"context": _context_name(), "error": str(error)}])
+            raise
         session.spawn(_say_progress(session))
-        await asyncio.gather(session.streams.survey(), _probe(session, probes), asyncio.sleep(observe or 0))
-        await session.synced()
-        await session.inspector.survey_exporters()
-        if observe is None and session.diagnosis.pending_decisions():
-            say("Watching what is too early to judge. --observe 0 does not wait.")
-        await session.concluded(wait=observe is None)
-        await session.inspector.read_heartbeats()
-        session.settle()
-        # A watch that has just been turned away is back in a moment.
-        if session.state.sources.any_in("stale", ESSENTIAL):
-            await session.until(lambda: not session.state.sources.any_in("stale", ESSENTIAL), HICCUP)
-            await session.concluded(wait=observe is None)
+        await _probe(session, probes)
+        await session.examine(observe, lambda: say("Watching what is too early to judge. --observe 0 does not wait."))
+        if output == "table":
+            await session.recall_briefly()
         return _print(session, output, strict)
+
+
+async def check_clusters(patterns: str, observe: float | None, output: str, strict: bool) -> int:
+    from console.cli.process import print_json, say, shell
+    from console.report.clusters import contexts_matching, look_at, print_looks
+    from console.views.as_json import SCHEMA
+
+    options, console = live_options(record=False), shell()
+    looks = await look_at(
+        contexts_matching(patterns, options.flags.kubeconfig),
+        options,
+        lambda look: say(f"{look.context}: {look.verdict}"),
+        observe=observe,
+        strict=strict,
+        width=console.width,
+    )
+    if output == "json":
+        print_json({"schema": SCHEMA, "clusters": [look.document for look in looks]})
+    elif output == "prometheus":
+        _print_prometheus([look.document for look in looks])
+    else:
+        print_looks(console, looks)
+    return looks[0].exit_code
+
+
+def _context_name() -> str:
+    from console.kube.config.kubeconfig import Flags, resolve
+
+    try:
+        return resolve(Flags(flag("kubeconfig"), flag("context"))).context
+    except ConsoleError:
+        return str(flag("context", ""))
+
+
+def _print_prometheus(documents: list[Json]) -> None:
+    from console.report.prometheus import as_prometheus
+
+    click.echo(as_prometheus(documents), nl=False)
 
 
 async def _say_progress(session: Session) -> None:
@@ -153,6 +194,8 @@ def _print(session: Session, output: str, strict: bool) -> int:
 
     if output == "json":
         print_json(check_json(session))
+    elif output == "prometheus":
+        _print_prometheus([check_json(session)])
     else:
         print_check(shell(), session)
     for line in unjudged(session) if strict else ():

@@ -37,6 +37,8 @@ async def get_node(name: str, output: str) -> int:
         await session.inspector.read_metrics(name)
         await session.inspector.read_devices(name)
         await session.concluded(wait=False)
+        if output == "table":
+            await session.recall()
         for line in (*blind_spots(session), *session.troubles):
             say(line)
         if output == "json":

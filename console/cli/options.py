@@ -100,10 +100,14 @@ def _complete_context(context: click.Context, _: click.Parameter, typed: str) ->
     return [name for name in names if name.startswith(typed) and name.isprintable()]
 
 
+def context_flag(command: F) -> F:
+    return _shared("--context", metavar="NAME", shell_complete=_complete_context, help="The context to use.")(command)
+
+
 def cluster_flags(command: F) -> F:
     decorate: Callable[[F], F] = _all_of(
         _shared("--kubeconfig", type=click.Path(), help="The kubeconfig to use, instead of $KUBECONFIG."),
-        _shared("--context", metavar="NAME", shell_complete=_complete_context, help="The context to use."),
+        context_flag,
         _shared("--as", "as_user", metavar="USER", help="Impersonate this user."),
         _shared("--as-group", "as_groups", metavar="GROUP", multiple=True, help="Impersonate this group too."),
         _shared("--request-timeout", type=Duration(), help="The limit for one request. Default 30s; 0 is none."),

@@ -51,6 +51,7 @@ async def explain(name: Name, output: str, path: Path | None, at: float | None) 
         return await _answer(await read_file(path, at), name, output)
     async with open_live(live_options(record=False)) as session:
         await session.concluded(wait=False)
+        await session.recall_briefly()
         return await _answer(session, name, output)
 
 
@@ -77,12 +78,18 @@ def _print_json(session: Session, subject: Subject, answer: Answer) -> None:
 
     about = pod_json(subject.pod, answer.why) if subject.pod else job_json(session.state, subject.job, answer.why)
     clues = [{"source": each.label.lower(), "text": each.text} for each in answer.clues]
-    print_json({"schema": SCHEMA, "context": session.context, **about, "advice": answer.advice, "clues": clues})
+    advice = f"{answer.advice} {answer.command}".strip()
+    print_json({"schema": SCHEMA, "context": session.context, **about, "advice": advice, "clues": clues})
 
 
 def _print_text(session: Session, subject: Subject, answer: Answer) -> None:
+    from console.cli.process import shell
     from console.diagnosis.workloads.impact import queue_of, ranked, sized
-    from console.text.phrases import age, clean
+    from console.text.phrases import age
+    from console.views.briefing import Part, of_job, with_parts
+    from console.views.labelled import MARGIN, briefing_lines
+    from console.views.marks import MARKS, Cell, styled
+    from console.views.theme import TERMINAL
 
     job, queue, reason = (
         sized(*ranked(session.state, [subject.job])),
@@ -92,13 +99,16 @@ def _print_text(session: Session, subject: Subject, answer: Answer) -> None:
     job += f", queue {queue}" if queue else ""
     if pod := subject.pod:
         phase = "Terminating" if pod.deleted else pod.phase or "Pending"
-        lines = [
-            f"{pod.key} is {phase}, and {age(session.now() - pod.created)} old. Reason: {reason}.",
-            answer.why.text,
-            f"Job: {job}",
-        ]
+        title, more = f"{pod.key} is {phase}, and {age(session.now() - pod.created)} old", [Part("Of", job)]
     else:
-        lines = [f"{job}. Reason: {reason}.", answer.why.text]
-    lines += [f"{each.label}: {each.text}" for each in answer.clues]
-    for line in (*lines, *[f"Next: {answer.advice}"] * bool(answer.advice)):
-        click.echo(clean(line))
+        title, more = job, []
+    briefing, mark, console = of_job(session, answer.why, answer.advice), MARKS[answer.why.status], shell()
+    again = [Part("History", f"This is the node's {briefing.recurrence}.")] if briefing.recurrence else []
+    briefing = with_parts(briefing, [*more, *(Part(each.label, each.text) for each in answer.clues), *again])
+    lines = [styled(TERMINAL, Cell(f"{mark.text} {title}. Reason: {reason}.", mark.role), bold=True)]
+    # In a pipe each part stays on one line, for grep.
+    lines += briefing_lines(TERMINAL, briefing, console.width if console.is_terminal else 10_000)
+    if answer.command:
+        lines.append(styled(TERMINAL, Cell(f"{'':{MARGIN}}{answer.command}", "accent")))
+    for line in lines:
+        console.print(line, soft_wrap=True)

@@ -38,6 +38,11 @@ _NOTHING = Conclusions()
 @dataclass(slots=True)
 class Total:
     nodes: int = 0
+    faulty: int = 0
+    """How many of the nodes have an alarm."""
+    expected: int = 0
+    uncounted: int = 0
+    """How many nodes have lost an unknown number of devices, which `expected` lacks."""
     capacity: int = 0
     allocatable: int = 0
     in_use: int = 0
@@ -280,7 +285,11 @@ class Diagnosis:
     def _count(self, row: Device, sign: int) -> None:
         self.statuses[row.status] += sign
         total = self.totals[row.resource]
+        is_faulty = row.status in ("critical", "warning")
         total.nodes += sign
+        total.faulty += sign * is_faulty
+        total.expected += sign * (row.expected or 0)
+        total.uncounted += sign * (is_faulty and row.expected is None)
         total.capacity += sign * (row.capacity or 0)
         total.allocatable += sign * (row.allocatable or 0)
         total.in_use += sign * (row.in_use or 0)

@@ -25,6 +25,8 @@ class Answer(NamedTuple):
     why: Why
     clues: list[Clue]
     advice: str
+    command: str = ""
+    """A command to which the advice leads."""
 
 
 class Inquiry:
@@ -83,7 +85,7 @@ class Inquiry:
         running = next((pod for pod in pods if pod.ready and pod.uses_devices), None)
         if running and why.reason == "running":
             command = settling_command(session.profiles, running, session.address)
-            advice = f"{advice} To see whether the pod can use its device: {command}".strip()
+            return Answer(why, clues, f"{advice} To see whether the pod can use its device:".strip(), command)
         return Answer(why, clues, advice)
 
     def _witnesses(self) -> list[Pod]:

@@ -190,6 +190,8 @@ class Finding(Record, frozen=True, kw_only=True):
     """The pods that are known to hold an unhealthy device."""
     hardware: tuple[HardwareFault, ...] = ()
     physical: tuple[PhysicalDevice, ...] = ()
+    failed_devices: tuple[str, ...] = ()
+    """The ids of the witness's devices on which a test failed."""
     changes: tuple[RecentChange, ...] = ()
     """What changed just before the finding began, the newest change first."""
     shown_summary: str = field(default="", name="summary")
@@ -250,6 +252,8 @@ class Device(Record, frozen=True, kw_only=True):
     maintenance: Maintenance | None = None
     usable: int = 0
     """How many devices are free, or 0 if the node takes no new pods."""
+    broken_link: str = ""
+    """The name of the part beneath the plugin that is blamed, or "" if there is none."""
     idle: int = 0
     """How many allocatable devices no pod holds, even if the node takes no new pods."""
     should_have: int = 0
@@ -265,6 +269,11 @@ class Device(Record, frozen=True, kw_only=True):
     @property
     def key(self) -> tuple[str, str]:
         return self.node, self.resource
+
+    @property
+    def expected(self) -> int | None:
+        """How many devices the node should have, or None if the node has none and nothing says."""
+        return max(self.should_have, self.capacity or 0) or (0 if self.status == "info" else None)
 
     @property
     def cause_key(self) -> tuple[str, str, str]:

@@ -52,6 +52,8 @@ class APIService(Object, frozen=True, tag="apiservice"):
 
 class Service(Object, frozen=True, tag="service"):
     external: bool = False
+    selects: tuple[tuple[str, str], ...] = ()
+    """The labels of the pods that the Service sends to."""
 
 
 class Endpoint(Record, frozen=True):

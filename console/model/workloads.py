@@ -271,6 +271,8 @@ class Controller(Object, frozen=True):
 class Deployment(Controller, frozen=True, tag="deployment"):
     refusal: Condition | None = None
     """The ReplicaFailure condition, while the API server refuses the Deployment's new pods."""
+    labels: tuple[tuple[str, str], ...] = ()
+    """The labels of the Deployment's pods. They are kept only while no pod is ready."""
     as_job: ObjectStatus | None = None
     """The Deployment as a job, if its pods ask for devices."""
 

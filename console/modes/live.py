@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Coroutine, Iterable
-from contextlib import aclosing, asynccontextmanager, closing, nullcontext
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Coroutine, Iterable
+from contextlib import aclosing, asynccontextmanager, closing, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,10 +12,13 @@ from console import __version__
 from console.actions.access import local_user
 from console.actions.executor import Executor, writer_of
 from console.actions.plan_maker import PlanMaker
+from console.actions.rights import permitted_verbs
+from console.actions.table import ACTIONS
 from console.config import Config, ContextSettings
 from console.diagnosis.elections.rules import LONGEST_WATCH
 from console.errors import ConsoleError
-from console.kube.api import Reader, Writer
+from console.history import recall
+from console.kube.api import KubeError, Reader, Writer
 from console.kube.config.kubeconfig import Flags, context_names, resolve
 from console.kube.connection import connect
 from console.model.nodes import Node
@@ -36,9 +39,12 @@ from console.sources.live.lookups import LiveLookups
 from console.sources.live.manifests import read_yaml
 from console.sources.live.node_logs import read_node_logs
 from console.sources.live.streams import Extent, Streams
+from console.state.chronicle import MAIN_SOURCES
 from console.text.phrases import roughly
 
 CLOCKS_DISAGREE = 30
+HICCUP = 5.0
+REVIEW_RIGHTS_EVERY = 120
 PATIENCE = {"node": 45, "operators": 45, "elections": LONGEST_WATCH + 10}
 """By scope, how many seconds a one-off check waits for a grace period to end."""
 
@@ -54,6 +60,8 @@ class Options:
     record_to: Path | None = None
     command: str = ""
     """The action command that the run is for, which goes into the name of its recording."""
+    attended: bool = True
+    """Whether a login plugin may use the terminal."""
 
 
 class Cluster(NamedTuple):
@@ -95,6 +103,8 @@ class LiveSession(Session):
         self.executor: Executor | None = None
         if cluster.writer:
             self.executor = Executor(self, self.planner, self.reader, cluster.writer, config.probe)
+        self.permitted = frozenset(ACTIONS if self.executor else ())
+        """The actions that the user may take. Until RBAC has been asked, that is all or none."""
         self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -138,10 +148,46 @@ class LiveSession(Session):
         return task
 
     def keep_investigating(self) -> None:
-        """Starts the side work of a run that lasts: reading every exporter, and probing where that is automatic."""
+        """Starts the side work of a run that lasts: exporters, the past, the user's rights and automatic probes."""
+        self.spawn(self.recall())
+        self.spawn(self._keep_reviewing_rights())
         self.spawn(self.inspector.keep_surveying())
         if self.options.config.probe.automatic:
             self.spawn(self.probe_suspects())
+
+    async def recall(self) -> None:
+        """Loads what earlier runs have seen, once the cluster itself has loaded."""
+        if self.mode == "live":
+            await self.until(lambda: not self.state.sources.any_in("syncing", ("nodes", "pods")))
+            self.past = await recall([self.recorder.path.resolve()] if self.recorder else [])
+
+    async def _keep_reviewing_rights(self) -> None:
+        while self.executor:
+            await self.until(lambda: not self.state.sources.any_in("syncing", ("nodes", "pods", "daemonsets")))
+            with suppress(KubeError):
+                self.permitted = await permitted_verbs(self.reader, self.state, self.options.config)
+            await asyncio.sleep(REVIEW_RIGHTS_EVERY)
+
+    async def examine(self, observe: float | None, on_wait: Callable[[], None] = lambda: None) -> None:
+        """Gathers all the evidence for a one-off check. Without `observe`, grace periods are waited out."""
+        await asyncio.gather(self.streams.survey(), asyncio.sleep(observe or 0))
+        await self.synced()
+        await self.inspector.survey_exporters()
+        if observe is None and self.diagnosis.pending_decisions():
+            on_wait()
+        await self.concluded(wait=observe is None)
+        await self.inspector.read_heartbeats()
+        self.settle()
+        # A watch that has just been turned away is back in a moment.
+        if self.state.sources.any_in("stale", MAIN_SOURCES):
+            await self.until(lambda: not self.state.sources.any_in("stale", MAIN_SOURCES), HICCUP)
+            await self.concluded(wait=observe is None)
+
+    async def recall_briefly(self) -> None:
+        """Loads the past for a one-off command that has an alarm to show, unless that takes long."""
+        with suppress(TimeoutError, ConsoleError):
+            if any(each.alarming and each.nodes for each in self.diagnosis.findings()):
+                await asyncio.wait_for(self.recall(), HICCUP)
 
     def note(self, text: str) -> None:
         self.observe(Note(local_user(), text))
@@ -230,7 +276,7 @@ async def open_live(options: Options) -> AsyncIterator[LiveSession]:
     target = resolve(options.flags)
     settings = options.config.contexts.get(target.context, ContextSettings())
     extent = replace(options.extent, namespaces=options.extent.namespaces or settings.namespaces)
-    async with connect(target) as connection:
+    async with connect(target, interactive=options.attended) as connection:
         writer = None if options.readonly or settings.readonly else writer_of(connection)
         cluster = Cluster(
             target.context,
@@ -269,7 +315,10 @@ def _recorder(cluster: Cluster, options: Options) -> Recorder:
         demo=cluster.mode == "demo",
     )
     path = options.record_to or library.new_path(cluster.context, started, options.command)
-    return Recorder(path, header, options.profiles)
+    recorder = Recorder(path, header, options.profiles)
+    if options.record_to:
+        library.remember(path)
+    return recorder
 
 
 def _kubectl(cluster: Cluster, flags: Flags) -> tuple[str, ...]:

@@ -268,6 +268,7 @@ class Profile(Section, frozen=True, eq=False):
     operator_labels: tuple[str, ...] = ()
     """Node labels that an operator sets, and a person must not."""
     pool_labels: tuple[str, ...] = ()
+    rack_labels: tuple[str, ...] = ()
     join_time: Annotated[int, Meta(ge=0)] = 120
     """For how many seconds a running plugin on a new node may wait for its driver."""
     run_begins: str = ""
@@ -383,6 +384,12 @@ def signatures(profiles: Profiles) -> dict[str, Signature]:
 def signature_in(profiles: Profiles, output: str) -> Signature | None:
     telling = (each for each in signatures(profiles).values() if each.blame != "nothing")
     return next((each for each in telling if re.search(each.pattern, output)), None) if output else None
+
+
+def counts_slots(profiles: Profiles, resource: str) -> bool:
+    """Whether the resource's count is of the slots of one device that pods share, as with /dev/kvm."""
+    entries = (each for profile in family_of(profiles, resource, NO_PROFILE) for each in profile.test)
+    return next((each.asks == "slot" for each in entries if like(resource, each.resources)), False)
 
 
 @lru_cache(maxsize=64)

@@ -1,7 +1,9 @@
 """Where recordings are kept by default."""
 
 import fcntl
+import os
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -26,6 +28,25 @@ def new_path(context: str, at: float, command: str = "") -> Path:
 def stored() -> list[Path]:
     """Returns the paths of this machine's recordings, oldest first."""
     return sorted(path for path in folder().glob(f"*{SUFFIX}") if path.is_file())
+
+
+def _elsewhere() -> Path:
+    return folder().with_name("recorded-elsewhere.txt")
+
+
+def remember(path: Path) -> None:
+    """Notes a recording that is made outside the folder, so that the history finds it."""
+    with suppress(OSError):
+        _elsewhere().parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with _elsewhere().open("ab") as file:
+            file.write(os.fsencode(path.resolve()) + b"\n")
+
+
+def known() -> list[Path]:
+    """Returns the recordings in the folder, and those that were made elsewhere and are still there."""
+    noted = _elsewhere().read_bytes().splitlines() if _elsewhere().is_file() else []
+    paths = (path.resolve() for path in (*stored(), *(Path(os.fsdecode(line)) for line in noted)))
+    return [path for path in dict.fromkeys(paths) if path.is_file()]
 
 
 def latest() -> Path | None:

@@ -11,7 +11,6 @@ from textual.widget import Widget
 from console.model.findings import Finding
 from console.screens.copying import CopyDialog
 from console.text.phrases import clean
-from console.views.details.finding import plain
 from console.widgets.chrome import Banner, KeyBar, StatusLine, Tabs, WorkLines
 from console.widgets.readout import Readout
 from console.widgets.screen_context import ScreenContext
@@ -26,7 +25,7 @@ class ConsoleScreen(Screen[None]):
     """The screen's columns and words, each with its meaning, for the help page."""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "back", "Go back, or clear the filter, the marks or a message"),
-        Binding("C", "copy", "Copy the finding, a step of its way out, or a ticket"),
+        Binding("C", "copy", "Copy the finding for a chat, a step of its way out, or a ticket"),
     ]
 
     def __init__(self, screen_context: ScreenContext) -> None:
@@ -97,10 +96,8 @@ class ConsoleScreen(Screen[None]):
         finding = self.finding()
         if finding is None:
             self.say("There is no finding here to copy.")
-        elif finding.steps or finding.hardware or any(change.undo for change in finding.changes):
-            self.app.push_screen(CopyDialog(self.screen_context, finding), self._copy)
         else:
-            self._copy(plain(finding, self.session.now()))
+            self.app.push_screen(CopyDialog(self.screen_context, finding), self._copy)
 
     def _copy(self, text: str | None) -> None:
         if text:

@@ -13,6 +13,7 @@ from console.model.findings import Finding
 from console.screens.dialogs import Dialog, frame
 from console.text.address import addressed
 from console.text.phrases import clean
+from console.views.briefing import for_a_chat
 from console.views.details.finding import plain
 from console.views.details.hardware import ticket
 from console.views.marks import Cell
@@ -31,6 +32,7 @@ class CopyDialog(Dialog[str]):
         Binding("escape", "dismiss('')", show=False),
         Binding("pagedown", "scroll(10)", show=False, priority=True),
         Binding("pageup", "scroll(-10)", show=False, priority=True),
+        Binding("enter", "copy", show=False, priority=True),
         Binding("j", "move(1)", show=False),
         Binding("k", "move(-1)", show=False),
     ]
@@ -38,7 +40,10 @@ class CopyDialog(Dialog[str]):
     def __init__(self, screen_context: ScreenContext, finding: Finding) -> None:
         super().__init__()
         self._screen_context, session = screen_context, screen_context.session
-        self._choices = [Choice("The finding, as text that does nothing in a shell", plain(finding, session.now()))]
+        self._choices = [
+            Choice("Four lines for a chat", for_a_chat(session, finding)),
+            Choice("The whole finding, as text that does nothing in a shell", plain(finding, session.now())),
+        ]
         if finding.hardware:
             self._choices.append(Choice("A ticket for the vendor", ticket(session, finding)))
         for change in finding.changes:
@@ -71,7 +76,7 @@ class CopyDialog(Dialog[str]):
         self._text.update(Group("", *(self._screen_context.text(Cell(line, "accent")) for line in lines)))
         self._scroll.scroll_home(animate=False)
 
-    def key_enter(self) -> None:
+    def action_copy(self) -> None:
         """Copies the highlighted choice. A click only highlights, so nothing is copied before it has been shown."""
         self.dismiss(self._choices[self._list.highlighted or 0].text)
 

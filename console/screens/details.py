@@ -8,8 +8,10 @@ from console.screens.base import Hints
 from console.screens.node_keys import NodeKeys, Target, target_at
 from console.screens.pages import Page
 from console.session import Session
-from console.views.details.finding import KEYS, describe, manual_steps, with_whole_story
+from console.views.briefing import Briefing, Part, of_finding, of_row
+from console.views.details.finding import KEYS, manual_steps, particulars, title_lines
 from console.views.details.node import node_view
+from console.views.labelled import briefing_lines
 from console.views.marks import Cell, worst_first
 from console.widgets.screen_context import ScreenContext
 
@@ -62,7 +64,7 @@ class NodePage(Page, NodeKeys):
 
     def finding(self) -> Finding | None:
         row = self._row()
-        return with_whole_story(self.session, row) if row else None
+        return of_row(self.session, row).finding if row else None
 
     def target(self) -> Target:
         row = self._row()
@@ -84,10 +86,16 @@ class FindingPage(Page, NodeKeys):
     def content(self) -> RenderableType:
         screen_context, current = self.screen_context, self._current()
         self._finding = finding = current or self._finding
-        key = f"{KEYS[finding.action]}." if current and finding.action and screen_context.can_write else ""
+        palette, now, short = screen_context.palette, self.session.now(), screen_context.with_short_nodes
+        briefing = of_finding(self.session, finding)
+        key = f" {KEYS[finding.action]}." if current and finding.action and screen_context.may(finding.action) else ""
+        told = [Part(label, short(text) + key * (label == "Next")) for label, text in briefing.parts]
+        briefing = briefing._replace(parts=told) if current else Briefing(told, finding=finding)
         parts: list[RenderableType] = [
-            describe(screen_context.palette, finding, self.session.now(), key, screen_context.with_short_nodes),
-            *manual_steps(screen_context.palette, finding, self.session.address),
+            *title_lines(palette, briefing, now),
+            *briefing_lines(palette, briefing, self.size.width - 4),
+            particulars(palette, finding, now, short),
+            *manual_steps(palette, finding, self.session.address),
         ]
         return Group(*parts) if current else Group(screen_context.text(self._why_not_current()), *parts)
 

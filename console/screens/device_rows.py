@@ -16,6 +16,11 @@ class DeviceRows:
         """For a row that stands for several resources with the same fault, the names of the other resources."""
         self.findings: dict[Key, Finding] = {}
         self._by_name: Sequence[Key] = ()
+        self._on_rows: set[str] = set()
+
+    def has(self, finding: Finding) -> bool:
+        """Whether the finding has a row of its own, or is told by a device's row."""
+        return finding.id in self._on_rows or ("", finding.id) in self.findings
 
     def arrange(self, diagnosis: Diagnosis) -> list[Key]:
         """Returns the keys of the rows, worst first, with the rows of one cause together."""
@@ -34,6 +39,7 @@ class DeviceRows:
         leads = self._fold(list(others.values()))
         place = {finding.id: index for index, finding in enumerate(findings)}
         leads.sort(key=lambda row: (WORST_FIRST[row.status], place.get(row.finding.id, 0) if row.finding else 0))
+        self._on_rows = {row.finding.id for row in leads if row.finding}
         worst = WORST_FIRST[leads[0].status if leads else "healthy"]
         self.findings = {
             ("", each.id): each

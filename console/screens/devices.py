@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from console.actions.table import ACTIONS
-from console.model.findings import Device, Finding
+from console.model.findings import Device, Evidence, Finding
 from console.model.nodes import Node
 from console.model.verbs import Verb
 from console.screens.base import Hints
@@ -19,18 +19,28 @@ from console.screens.device_rows import DeviceRows, Key
 from console.screens.groups import GroupsScreen
 from console.screens.listing import ListScreen
 from console.screens.node_keys import NodeKeys, Target, target_at
-from console.text.phrases import age, count, in_quotes, listing
-from console.views.details.finding import with_whole_story
-from console.views.details.node import cordon_note
+from console.state.upgrades import cordon_of
+from console.text.phrases import age, count, listing
+from console.views.briefing import Part, of_finding, of_row, with_parts
+from console.views.details.finding import evidence_lines, new_evidence
+from console.views.details.hardware import device_table
+from console.views.details.node import pod_lines, pods_of
 from console.views.marks import DEVICE_TITLES, ELECTION_STATUS, MARKS, Cell, device_cells
+from console.widgets.aside import WIDTH, Section
 from console.widgets.columns import Column
 from console.widgets.readout import Readout
 from console.widgets.screen_context import ScreenContext
 from console.widgets.totals import Totals
 from console.widgets.verdict import Explanation
 
+_IN_SHORT = {"registered": "yes", "not-registered": "no", "unknown": "?"}
+
 
 class LeadersLine(Readout):
+    def __init__(self, screen_context: ScreenContext, rows: DeviceRows) -> None:
+        super().__init__(screen_context)
+        self._rows = rows
+
     def lines(self) -> list[Text]:
         session = self.session
         elections, source = session.diagnosis.elections(), session.state.sources.get("leases")
@@ -42,7 +52,7 @@ class LeadersLine(Readout):
         ]
         for finding in dict.fromkeys(row.finding for row in elections if row.finding):
             mark = MARKS[finding.severity]
-            parts.append(Cell(f"{mark.text} {finding.summary}", mark.role))
+            parts.append(Cell(f"{mark.text} {'1 above' if self._rows.has(finding) else finding.summary}", mark.role))
         if source.state != "live":
             parts.insert(0, Cell(f"? Leases are {source.state.replace('-', ' ')}", "unknown"))
         line = self.text(Cell("Leaders  ", "muted"), bold=True)
@@ -55,9 +65,15 @@ class LeadersLine(Readout):
 class RowlessFindings(Readout):
     """A line for the alarms that have no device row, so that healthy rows cannot hide a critical finding."""
 
+    def __init__(self, screen_context: ScreenContext, rows: DeviceRows) -> None:
+        super().__init__(screen_context)
+        self._rows = rows
+
     def lines(self) -> list[Text]:
         findings = self.session.diagnosis.findings()
-        rowless = [each for each in findings if each.alarming and not each.traits.on_first_screen]
+        rowless = [
+            each for each in findings if each.alarming and not (each.traits.on_first_screen or self._rows.has(each))
+        ]
         if not rowless:
             return []
         cells = (
@@ -74,18 +90,18 @@ class RowlessFindings(Readout):
 
 
 class DevicesScreen(ListScreen[Key], NodeKeys):
-    TAB = "Devices"
+    TAB, HAS_ASIDE = "Devices", True
     COLUMNS = (
         Column(""),
         Column("NODE", least=19, keep_end=True),
         Column("RESOURCE", least=9, keep_end=True),
         Column("CAP", "right"),
         Column("ALLOC", "right"),
-        Column("USED", "right"),
+        Column("USED", "right", spare=1),
         Column("STATE", least=22),
-        Column("REGISTRATION", spare=2),
+        Column("REGISTRATION", short_title="REG"),
         Column("SOCKET"),
-        Column("SINCE", spare=1),
+        Column("SINCE", spare=2),
         Column("PLUGIN", extra=True),
         Column("POD", extra=True),
     )
@@ -101,7 +117,9 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         ("USABLE", "Free devices on nodes that take pods. MAX POD is the most of them on any one node."),
         ("PENDING", "Pods that ask for the resource and have no node, for whatever reason. Screen 6 says why."),
         ("▼", "Allocatable devices that were seen to go and have not come back."),
-        ("⊘", "The node is cordoned."),
+        ("⊘", "The node is cordoned. The filter `cordoned` finds such nodes."),
+        ("EXPECTED", "What the nodes should have. + means that a faulty node's share is not known."),
+        ("NODES", "4/6 means that four of six nodes have no fault."),
     )
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "mark", "Mark the row; actions then work on all the marked rows"),
@@ -119,8 +137,8 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         return (
             Totals(self.screen_context),
             *top,
-            LeadersLine(self.screen_context),
-            RowlessFindings(self.screen_context),
+            LeadersLine(self.screen_context, self._rows),
+            RowlessFindings(self.screen_context, self._rows),
             verdict,
         )
 
@@ -160,6 +178,8 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
             cells["RESOURCE"] = Cell(
                 screen_context.short_resource(row.resource) + (f" +{len(alike)}" if alike else ""), role
             )
+            if self.verdict.is_narrow:
+                cells["REGISTRATION"] = cells["REGISTRATION"]._replace(text=_IN_SHORT[row.registration])
             state = "no fresh data" if stale and row.status == "healthy" else row.brief or row.status
             cells["STATE"] = Cell(state, "muted" if state == "healthy" else cells[""].role)
         return [cells.get(column.title, Cell("")) for column in self.COLUMNS]
@@ -187,7 +207,8 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         row, known = self._row(key), self._texts.get(key)
         if known is None or known[0] is not row or key in self._rows.alike:
             known = self._texts[key] = row, self._text_of(row)
-        return known[1]
+        node = self.session.state.get(Node, row.node)
+        return f"{known[1]} {cordon_of(node)}" if node and node.cordoned else known[1]
 
     def _text_of(self, row: Device) -> str:
         key = row.key
@@ -226,19 +247,23 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
 
     def explain(self, key: Key) -> Explanation:
         if rowless := self._rowless(key):
-            return Explanation(rowless.code, f"{rowless.summary}. {rowless.detail}", rowless, "evidence")
-        row, node = self._row(key), self.session.state.get(Node, key[0])
-        own, finding, elsewhere = row.finding, with_whole_story(self.session, row), ""
-        if own and finding and finding.cause and not (own.cause or own.log_read):
-            said = f"{finding.cause.object} says {in_quotes(finding.cause.text)}"
-            elsewhere, finding = f" This node's log was not fetched; {said}.", self.session.diagnosis.finding(own.id)
-        elsewhere += f" {finding.shared}".rstrip() if finding else ""
-        before = "Last known, and now stale: " if self.session.diagnosis.held("node") else ""
-        cordon = cordon_note(node, self.session.now()) if node and node.cordoned else ""
-        if alike := self._rows.alike.get(key):
-            elsewhere += f" The same holds for {listing([self.screen_context.short_resource(name) for name in alike])}."
-        title = f"{row.node} · {row.resource}{f' · {finding.code}' if finding else ''}"
-        return Explanation(title, before + row.verdict + elsewhere, finding, "evidence", note=cordon)
+            return Explanation(rowless.summary, of_finding(self.session, rowless), "evidence")
+        row = self._row(key)
+        alike = listing([self.screen_context.short_resource(name) for name in self._rows.alike.get(key, ())])
+        more = [Part("Also", f"The same holds for {alike}.")] if alike else []
+        briefing = with_parts(of_row(self.session, row), more)
+        return Explanation(f"{row.node} · {row.resource}", briefing, "evidence")
+
+    def beside(self, key: Key) -> Sequence[Section]:
+        if self._rowless(key):
+            return super().beside(key)
+        row, palette = self._row(key), self.screen_context.palette
+        plugin = [Evidence("plugin", 0, f"{row.plugin} is {row.plugin_state}.")] if row.plugin else []
+        return [
+            ("Evidence", evidence_lines(palette, new_evidence(row.finding) if row.finding else plugin, WIDTH)),
+            ("Devices", device_table(palette, row.physical) if row.physical else []),
+            ("Jobs", pod_lines(palette, pods_of(self.session, row.node)[:50])),
+        ]
 
     def nothing(self) -> str:
         source, nodes = self.session.state.sources.get("nodes"), len(self.session.state.all(Node))

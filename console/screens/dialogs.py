@@ -149,41 +149,48 @@ class Picker(Dialog[str]):
         Binding("down", "move(1)", show=False),
         Binding("up", "move(-1)", show=False),
     ]
+    KEYS = "↑ ↓ choose · enter picks · esc cancels"
 
     def __init__(self, title: str, names: Sequence[str], current: str) -> None:
         super().__init__()
-        self._title, self._names, self._current = title, names, current
-        self._shown: list[str] = []
+        self._title, self.names, self._current, self._typed = title, list(names), current, ""
+        self.shown: list[str] = []
         self._list = OptionList(compact=True)
         self._list.can_focus = False
 
     def compose(self) -> ComposeResult:
         with frame(self._title) as box:
-            box.border_subtitle = "↑ ↓ choose · enter picks · esc cancels"
+            box.border_subtitle = self.KEYS
             yield Input(placeholder="type to narrow the list", compact=True)
             yield self._list
 
     def on_mount(self) -> None:
-        self._narrow("")
+        self.relist()
 
     def on_resize(self) -> None:
         self._list.styles.max_height = max(3, self.size.height - 6)
 
     def on_input_changed(self, changed: Input.Changed) -> None:
-        self._narrow(changed.value.lower())
+        self._typed, self.shown = changed.value.lower(), []
+        self.relist()
 
-    def _narrow(self, typed: str) -> None:
-        self._shown = [name for name in self._names if all(word in name.lower() for word in typed.split())]
-        self._list.set_options(Content(clean(name) + " (current)" * (name == self._current)) for name in self._shown)
-        self._list.highlighted = self._shown.index(self._current) if self._current in self._shown else 0
+    def label(self, name: str) -> Content:
+        return Content(clean(name) + " (current)" * (name == self._current))
+
+    def relist(self) -> None:
+        """Lists the names that match what was typed. The highlight stays on its name."""
+        chosen = self.shown[self._list.highlighted or 0] if self.shown else self._current
+        self.shown = [name for name in self.names if all(word in name.lower() for word in self._typed.split())]
+        self._list.set_options(map(self.label, self.shown))
+        self._list.highlighted = self.shown.index(chosen) if chosen in self.shown else 0
 
     def action_move(self, steps: int) -> None:
-        if self._shown:
-            self._list.highlighted = ((self._list.highlighted or 0) + steps) % len(self._shown)
+        if self.shown:
+            self._list.highlighted = ((self._list.highlighted or 0) + steps) % len(self.shown)
 
     def on_input_submitted(self) -> None:
         self._list.action_select()
 
     def on_option_list_option_selected(self, chosen: OptionList.OptionSelected) -> None:
-        name = self._shown[chosen.option_index]
+        name = self.shown[chosen.option_index]
         self.dismiss("" if name == self._current else name)

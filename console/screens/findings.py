@@ -9,13 +9,14 @@ from console.screens.listing import ListScreen
 from console.screens.node_keys import NodeKeys, Target
 from console.text.phrases import age
 from console.views.blind_spots import blind_spots, loading
+from console.views.briefing import of_finding
 from console.views.marks import MARKS, STALE, Cell, number
 from console.widgets.columns import Column
 from console.widgets.verdict import Explanation
 
 
 class FindingsScreen(ListScreen[str], NodeKeys):
-    TAB = "Findings"
+    TAB, HAS_ASIDE = "Findings", True
     COLUMNS = (
         Column(""),
         Column("CODE", spare=2),
@@ -71,9 +72,9 @@ class FindingsScreen(ListScreen[str], NodeKeys):
 
     def explain(self, key: str) -> Explanation:
         finding = self._findings[key]
-        return Explanation(
-            finding.code, finding.detail, finding, "the chain and the way out" if finding.steps else "evidence"
-        )
+        title = f"{finding.code} · {finding.witness}" if finding.details else finding.code
+        more = "the chain and the way out" if finding.steps else "evidence"
+        return Explanation(title, of_finding(self.session, finding), more)
 
     def nothing(self) -> str:
         if loading(self.session):

@@ -1,8 +1,10 @@
 """The nodes that have devices, by pool, zone, instance type, kernel and driver, so that a pattern shows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+
+from textual.widget import Widget
 
 from console.model.findings import WORST_FIRST, Status
 from console.model.nodes import Node
@@ -10,9 +12,11 @@ from console.screens.base import Hints
 from console.screens.filtering import filter_key
 from console.screens.listing import ListScreen
 from console.text.phrases import count, listing
+from console.views.briefing import plainly
 from console.views.charts import gauge
 from console.views.marks import MARKS, STALE, Cell, number
 from console.widgets.columns import Column
+from console.widgets.fleet_map import Bands, FleetMap
 from console.widgets.screen_context import ScreenContext
 from console.widgets.verdict import Explanation
 
@@ -69,7 +73,26 @@ class GroupsScreen(ListScreen[Key]):
         self._show_nodes = show_nodes
         self._groups: dict[Key, Group] = {}
         self._fleet = Group()
+        self._map = FleetMap(screen_context, self._bands)
+        self._statuses: list[tuple[tuple[str, ...], Status]] = []
+        """The traits and the status of each node with devices, in the order of the nodes' names."""
         self._traits: dict[str, tuple[Node, tuple[str, ...]]] = {}
+
+    def body(self) -> Iterable[Widget]:
+        return self._map, *super().body()
+
+    def on_table_moved(self) -> None:
+        self._map.redraw()
+
+    def _bands(self) -> tuple[str, str, Bands]:
+        """Groups the nodes by the selected row's trait, with the groups in the order of the table."""
+        if (selected := self.table.selected) is None:
+            return "", "", {}
+        bands: dict[str, list[Status]] = {value: [] for title, value in self.table.keys if title == selected[0]}
+        place, is_stale = list(self.session.state.traits).index(selected[0]), self.session.diagnosis.held("node")
+        for values, status in self._statuses:
+            bands.get(values[place], []).append("unknown" if is_stale else status)
+        return *selected, bands
 
     def version(self) -> object:
         return self.session.revision if self.screen_context.live is None else self.session.now() // 2
@@ -77,7 +100,8 @@ class GroupsScreen(ListScreen[Key]):
     def _likes(self) -> Counter[tuple[tuple[str, ...], Status, str]]:
         """Counts the nodes by their traits and by the status and the cause of their worst row."""
         state, likes, known = self.session.state, Counter[tuple[tuple[str, ...], Status, str]](), self._traits
-        for name, node in state.all(Node).items():
+        self._statuses = []
+        for name, node in sorted(state.all(Node).items()):
             if rows := self.session.diagnosis.devices_on(name):
                 if name not in known or known[name][0] is not node:
                     known[name] = node, tuple(trait(node) for trait in state.traits.values())
@@ -88,6 +112,7 @@ class GroupsScreen(ListScreen[Key]):
                     else worst.brief
                 )
                 likes[known[name][1], worst.status, cause] += 1
+                self._statuses.append((known[name][1], worst.status))
         return likes
 
     def keys(self) -> list[Key]:
@@ -129,7 +154,9 @@ class GroupsScreen(ListScreen[Key]):
         text = f"Broken: {group.broken:,} of the {count(group.nodes, 'node')} {which}"
         if others := fleet.nodes - group.nodes:
             text += f", and {fleet.broken - group.broken:,} of the other {others:,}"
-        return Explanation(_as_filter(key), f"{text}. Causes: {causes}." if causes else f"{text}.", more="its nodes")
+        return Explanation(
+            _as_filter(key), plainly(f"{text}. Causes: {causes}." if causes else f"{text}."), "its nodes"
+        )
 
     def nothing(self) -> str:
         return "No node with devices shows a pool, a zone, an instance type, a kernel or a driver version."

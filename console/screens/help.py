@@ -13,6 +13,7 @@ from console.screens.base import ConsoleScreen
 from console.screens.dialogs import Dialog, frame
 from console.screens.pages import Scroll
 from console.views.marks import MARKS, Cell
+from console.widgets.chrome import notices
 
 _MEANINGS = {
     "critical": "Critical: devices are gone, or something is blocked.",
@@ -54,7 +55,9 @@ class HelpDialog(Dialog[None]):
             scroll.styles.max_height = max(3, self.size.height - 2)
 
     def compose(self) -> ComposeResult:
+        unseen = notices(self._screen_context.session)
         sections = (
+            *self._section("Notices", ((Cell(each.text[0], each.role), each.text[2:]) for each in unseen)),
             *self._section("Keys", ((Cell(key, "accent"), meaning) for key, meaning in (*_MOVING, *self._keys))),
             *self._section("Marks", ((mark, _MEANINGS[status]) for status, mark in MARKS.items())),
             *self._section("On this screen", ((Cell(name, "accent"), meaning) for name, meaning in self._guide)),

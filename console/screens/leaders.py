@@ -8,6 +8,7 @@ from console.screens.details import FindingPage
 from console.screens.listing import ListScreen
 from console.screens.node_keys import PodKeys, Target
 from console.text.phrases import age, roughly
+from console.views.briefing import of_finding, plainly
 from console.views.charts import gauge
 from console.views.marks import ELECTION_STATUS, MARKS, Cell, number
 from console.widgets.columns import Column
@@ -85,7 +86,9 @@ class LeadersScreen(ListScreen[str], PodKeys):
         where = f" on {row.node}" if row.node else ""
         held = f" Held by {row.pod or row.holder}{where}." if row.holder and not row.finding else ""
         stable = f" Stable for {roughly(self.session.now() - row.stable_since)}." if row.stable_since else ""
-        return Explanation(row.key, row.verdict + held + stable, row.finding, "the log lines" if row.finding else "")
+        if row.finding and row.state != "unknown":
+            return Explanation(row.key, of_finding(self.session, row.finding, under_its_title=False), "the log lines")
+        return Explanation(row.key, plainly(row.verdict + held + stable)._replace(finding=row.finding))
 
     def nothing(self) -> str:
         source = self.session.state.sources.get("leases")

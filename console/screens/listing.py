@@ -5,13 +5,18 @@ from functools import partial
 from typing import ClassVar, Generic, TypeVar
 
 from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
 from textual.widget import Widget
 
 from console.model.findings import Finding
 from console.model.nodes import Node
 from console.screens.base import Hints
 from console.screens.filtering import FilteredScreen
+from console.views.briefing import plainly
+from console.views.details.finding import evidence_lines, job_lines, new_evidence, tree
+from console.views.details.hardware import device_table
 from console.views.marks import Cell
+from console.widgets.aside import WIDTH, Aside, Section
 from console.widgets.columns import Column
 from console.widgets.screen_context import ScreenContext
 from console.widgets.table import Table
@@ -22,6 +27,7 @@ K = TypeVar("K", bound=Hashable)
 
 class ListScreen(FilteredScreen, Generic[K]):
     COLUMNS: ClassVar[Sequence[Column]]
+    HAS_ASIDE: ClassVar[bool] = False
     AUTO_FOCUS = "Table"
     PLACEHOLDER = "filter: words to find, !words to leave out, label=value of nodes"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -34,6 +40,8 @@ class ListScreen(FilteredScreen, Generic[K]):
         super().__init__(screen_context)
         self.table = Table[K](screen_context, self.COLUMNS, self.cells)
         self.verdict = VerdictBox(screen_context, self._explanation)
+        self._aside = Aside(screen_context, self._beside_the_selected)
+        self.rows = Horizontal(self.table, *[self._aside] * self.HAS_ASIDE, classes="rows")
         self._faults_only = False
         self._arranged_for: object = None
 
@@ -79,13 +87,29 @@ class ListScreen(FilteredScreen, Generic[K]):
         return self.amounts(key).get(self.COLUMNS[column].title, 0), self.cells(key)[column].text
 
     def body(self) -> Iterable[Widget]:
-        return self._filter, self.table, self.verdict
+        return self._filter, self.rows, self.verdict
+
+    def beside(self, key: K) -> Sequence[Section]:
+        """Returns what a wide terminal shows beside the table for the selected row."""
+        finding, palette = self.explain(key).briefing.finding, self.screen_context.palette
+        if finding is None:
+            return []
+        chain = [self.screen_context.text(Cell(lead, "muted"), text) for lead, text in tree(finding.chain)]
+        return [
+            ("Chain", chain) if chain else ("Evidence", evidence_lines(palette, new_evidence(finding), WIDTH)),
+            ("Devices", device_table(palette, finding.physical) if finding.physical else []),
+            ("Jobs", job_lines(palette, finding)),
+            ("Nodes", [self.screen_context.text(node) for node in finding.nodes[:50] if finding.nodes[1:]]),
+        ]
+
+    def _beside_the_selected(self) -> Sequence[Section]:
+        return [] if (key := self.table.selected) is None else self.beside(key)
 
     def hints(self) -> Hints:
         return [("/", "filter"), ("f", "all rows" if self._faults_only else "faults"), ("s", "sort")]
 
     def finding(self) -> Finding | None:
-        return self._explanation().finding
+        return self._explanation().briefing.finding
 
     def hold(self) -> None:
         self.table.pinned = True
@@ -93,7 +117,12 @@ class ListScreen(FilteredScreen, Generic[K]):
     def redraw(self) -> None:
         self._arrange()
         self.table.redraw()
+        self._redraw_aside()
         super().redraw()
+
+    def _redraw_aside(self) -> None:
+        if self._aside.is_attached:
+            self._aside.redraw()
 
     def _arrange(self) -> None:
         wanted, order = self.wanted, self.table.sorted_by
@@ -122,11 +151,14 @@ class ListScreen(FilteredScreen, Generic[K]):
         if (key := self.table.selected) is not None:
             return self.explain(key)
         if self._filter.value or self._faults_only:
-            return Explanation("", "No row gets through the filter. esc clears it, and enter looks among the jobs.")
-        return Explanation("", self.nothing())
+            return Explanation(
+                "", plainly("No row gets through the filter. esc clears it, and enter looks among the jobs.")
+            )
+        return Explanation("", plainly(self.nothing()))
 
     def on_table_moved(self) -> None:
         self.verdict.redraw()
+        self._redraw_aside()
 
     def on_table_opened(self) -> None:
         if (key := self.table.selected) is not None:

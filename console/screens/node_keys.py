@@ -116,8 +116,6 @@ class NodeKeys(PodKeys):
 
     def node_hints(self) -> Hints:
         """The key bar's hints for the actions that apply. A restart is offered only for a fault of the plugin."""
-        if not self.screen_context.can_write:
-            return self.log_hint()
         finding, target, diagnosis = self.finding(), self.target(), self.session.diagnosis
         nodes = [node for name in target.nodes if (node := self.session.state.get(Node, name))]
         rows = (row for node in nodes for row in diagnosis.devices_on(node.name) if row.resource in target.resources)
@@ -134,7 +132,8 @@ class NodeKeys(PodKeys):
             "test": any(row.allocatable for node in nodes for row in diagnosis.devices_on(node.name)),
             "probe": any(node.ready is not False for node in nodes),
         }
-        return [*((ACTIONS[verb].key, verb) for verb, applies in offered.items() if applies), *self.log_hint()]
+        verbs = (verb for verb, applies in offered.items() if applies and self.screen_context.may(verb))
+        return [*((ACTIONS[verb].key, verb) for verb in verbs), *self.log_hint()]
 
     def action_journal(self) -> None:
         if self.screen_context.live is None:
@@ -185,7 +184,7 @@ class NodeKeys(PodKeys):
 
     def _obstacle(self, request: Request) -> str:
         screen_context, action = self.screen_context, ACTIONS[request.verb]
-        if not screen_context.can_write:
+        if screen_context.live is None or screen_context.live.executor is None:
             return (
                 "This session is read-only."
                 if screen_context.live

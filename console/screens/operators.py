@@ -8,6 +8,7 @@ from console.screens.details import FindingPage, target_of
 from console.screens.listing import ListScreen
 from console.screens.node_keys import PodKeys, Target
 from console.views.blind_spots import blind_spots, loading
+from console.views.briefing import of_finding, plainly
 from console.views.marks import MARKS, STALE, Cell
 from console.widgets.columns import Column
 from console.widgets.verdict import Explanation
@@ -16,7 +17,7 @@ SURVEY_EVERY = 60
 
 
 class OperatorsScreen(ListScreen[str], PodKeys):
-    TAB = "Operators"
+    TAB, HAS_ASIDE = "Operators", True
     COLUMNS = (
         Column(""),
         Column("KIND", least=12),
@@ -52,10 +53,8 @@ class OperatorsScreen(ListScreen[str], PodKeys):
     def explain(self, key: str) -> Explanation:
         row = self._components[key]
         if row.finding:
-            return Explanation(
-                row.key, f"{row.finding.summary}. {row.finding.detail}", row.finding, "the chain and the way out"
-            )
-        return Explanation(row.key, ". ".join(filter(None, (row.state, row.detail))) + ".")
+            return Explanation(row.finding.summary, of_finding(self.session, row.finding), "the chain and the way out")
+        return Explanation(row.key, plainly(". ".join(filter(None, (row.state, row.detail))) + "."))
 
     def nothing(self) -> str:
         if loading(self.session) or blind_spots(self.session):

@@ -9,6 +9,7 @@ from console.screens.details import FindingPage
 from console.screens.listing import ListScreen
 from console.screens.pages import TextPage
 from console.text.phrases import moment, timestamp
+from console.views.briefing import plainly
 from console.views.marks import Cell
 from console.views.moments import Line, is_landmark, line_of
 from console.widgets.columns import Column
@@ -89,7 +90,7 @@ class TimelineScreen(ListScreen[int]):
         source = " (reconstructed)" if line.reconstructed else ""
         has_more = isinstance(each.story, FindingChange) or (isinstance(each.story, ActionStep) and each.story.lines)
         more = "what was kept" if has_more else "go there" if self.screen_context.replay else ""
-        return Explanation(f"{timestamp(line.at)}{source} {line.node}".strip(), line.text, more=more)
+        return Explanation(f"{timestamp(line.at)}{source} {line.node}".strip(), plainly(line.text), more)
 
     def nothing(self) -> str:
         return "Nothing has changed yet. Changes, findings, actions and notes appear here."

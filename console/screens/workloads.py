@@ -16,9 +16,11 @@ from console.screens.details import FindingPage, NodePage
 from console.screens.listing import K, ListScreen
 from console.screens.node_keys import NodeKeys, Target
 from console.text.phrases import age
+from console.views.briefing import of_job
 from console.views.details.pod import Reasons, Why, rank
 from console.views.marks import MARKS, STALE, Cell, number
 from console.views.theme import Role
+from console.widgets.aside import Section
 from console.widgets.clues import Clues
 from console.widgets.columns import Column
 from console.widgets.screen_context import ScreenContext
@@ -54,12 +56,11 @@ class _Explained(ListScreen[K], Generic[K]):
         return self.why(key).reason not in ("running", "done")
 
     def explained(self, key: K, title: str, more: str) -> Explanation:
-        why = self.why(key)
-        return Explanation(title, why.text, more=more, advice=why.advice)
+        return Explanation(title, of_job(self.session, self.why(key)), more)
 
 
 class WorkloadsScreen(_Explained[JobKey]):
-    TAB = "Workloads"
+    TAB, HAS_ASIDE = "Workloads", True
     COLUMNS = (
         Column(""),
         Column("NAMESPACE", least=12, keep_both_ends=True),
@@ -130,6 +131,15 @@ class WorkloadsScreen(_Explained[JobKey]):
     def explain(self, key: JobKey) -> Explanation:
         return self.explained(key, str(key), "its pods and its log")
 
+    def beside(self, key: JobKey) -> Sequence[Section]:
+        pods = sorted(self.session.state.jobs.pods[key], key=lambda pod: pod.ready)[:50]
+        text, short = self.screen_context.text, self.screen_context.short_node
+        lines = [
+            text(Cell(f"{health_of(pod).standing:9}", "muted"), pod.name, Cell(f"  {short(pod.node)}", "muted"))
+            for pod in pods
+        ]
+        return [("Pods", lines), *super().beside(key)[:2]]
+
     def nothing(self) -> str:
         source = self.session.state.sources.get("pods")
         if source.state in ("live", "stale"):
@@ -163,7 +173,7 @@ class PodsScreen(_Explained[str], NodeKeys):
         self._clues = Clues(screen_context, job)
 
     def body(self) -> Iterable[Widget]:
-        return self._filter, self._clues, self.table, self.verdict
+        return self._filter, self._clues, self.rows, self.verdict
 
     def keys(self) -> list[str]:
         reasons = Reasons(self.session)
@@ -216,14 +226,14 @@ class PodsScreen(_Explained[str], NodeKeys):
     def _explanation(self) -> Explanation:
         if self._whys:
             return super()._explanation()
-        why = self._clues.why
-        return Explanation(str(self._job), why.text, advice=why.advice)
+        return Explanation(str(self._job), of_job(self.session, self._clues.why))
 
     def hints(self) -> Hints:
         placed, key = bool(self.target().nodes), self.table.selected
         is_blamed = key is not None and self.why(key).node == self._pod(key).node
-        writes = [*[("c", "cordon its node")] * is_blamed, ("E", "evict")]
-        on_node = [("enter", "node"), *writes * self.screen_context.can_write, ("l", "logs")] if placed else []
+        may = self.screen_context.may
+        writes = [("c", "cordon its node")] * (is_blamed and may("cordon")) + [("T", "test its node")] * may("test")
+        on_node = [("enter", "node"), *writes, *[("E", "evict")] * may("evict"), ("l", "logs")] if placed else []
         return [("esc", "back"), *on_node, ("d", "describe"), *super().hints()]
 
     def target(self) -> Target:

@@ -73,12 +73,12 @@ _BY_FIELD: dict[Role, str] = {
     "image": "image",
     "provider": "provider_id",
     "serial": "serial",
-    "device": "uuid device devices device_ids unhealthy healthy part_of",
+    "device": "uuid device devices device_ids failed_devices unhealthy healthy part_of",
     "product": "capacity allocatable requests driver model",
     "version": "kernel os_image runtime kubelet server_version",
     "key": "scheduler runtime_class gates finalizers component cordoned_by",
     "label": "entries",
-    "labels": "labels",
+    "labels": "labels selects",
 }
 _ROLES = {field: role for role, fields in _BY_FIELD.items() for field in fields.split()}
 _BY_RECORD: tuple[tuple[Any, str, Role], ...] = (

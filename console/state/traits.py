@@ -12,6 +12,7 @@ def traits(profiles: Profiles) -> dict[str, Trait]:
     return {
         "pool": _labelled(label for profile in profiles for label in profile.pool_labels),
         "zone": _labelled(["topology.kubernetes.io/zone"]),
+        "rack": _labelled(label for profile in profiles for label in profile.rack_labels),
         "instance type": _labelled(["node.kubernetes.io/instance-type"]),
         "kernel": lambda node: node.kernel,
         "driver": _labelled(label for profile in profiles for label in profile.driver_version_labels),

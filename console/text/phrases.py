@@ -10,6 +10,8 @@ import humanize
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+# A digest, a container's id or a UUID. A GPU's UUID names the device, and stays.
+_HASH = re.compile(r"\b(?:[0-9a-f]{24,}|(?<!GPU-)(?<!MIG-)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})\b")
 LATEST = 2**37
 
 
@@ -84,3 +86,13 @@ def listing(names: Collection[str], most: int = 3) -> str:
 def in_quotes(text: str) -> str:
     """Puts the text in quotation marks without its final full stop, so that the quote can end a sentence."""
     return f'"{text.removesuffix(".")}"'
+
+
+def abridged(text: str, limit: int) -> str:
+    """Shortens an error to `limit` characters. Its hashes go first, and then whole words from its middle."""
+    if len(text) > limit:
+        text = _HASH.sub("…", text)
+    if len(text) <= limit:
+        return text
+    head, tail = text[: limit // 4], text[len(text) - (limit - limit // 4 - 3) :]
+    return f"{head.rpartition(' ')[0] or head} … {tail.partition(' ')[2] or tail}"

@@ -8,10 +8,10 @@ from console.model.workloads import Pod
 from console.profiles import watched_kinds
 from console.session import Session
 from console.sources.kinds import KINDS
+from console.state.chronicle import MAIN_SOURCES
 from console.state.sources import Source
 from console.text.phrases import age, count, listing
 
-ESSENTIAL = ("nodes", "pods", "leases")
 _IN_THE_READ_ROLE = {"logs", *(kind.source for kind in KINDS)}
 _FAILED = ("syncing", "stale", "forbidden", "unavailable")
 
@@ -26,7 +26,7 @@ def failed_sources(session: Session) -> list[Source]:
     owned = {group for group, _ in plugin_owners(session.state, session.profiles)}
     in_role = _IN_THE_READ_ROLE | watched_kinds(session.profiles).keys()
     in_role |= {each.name for each in failed if "/" not in each.name and each.name.partition(".")[2] in owned}
-    return sorted((each for each in failed if each.name in in_role), key=lambda each: each.name not in ESSENTIAL)
+    return sorted((each for each in failed if each.name in in_role), key=lambda each: each.name not in MAIN_SOURCES)
 
 
 def loading(session: Session) -> list[str]:
@@ -49,7 +49,7 @@ def _staleness(session: Session) -> list[str]:
     if not (stale := stale_sources(session)):
         return []
     names = [source.name for source in stale]
-    what = "everything" if set(names) >= set(ESSENTIAL) else listing(names)
+    what = "everything" if set(names) >= set(MAIN_SOURCES) else listing(names)
     waited = age(session.now() - min(source.since for source in stale))
     return [f"Stale for {waited} ({what}): {stale[0].detail}. This is the last known state; retrying."]
 
@@ -58,14 +58,14 @@ def lasting_blind_spots(session: Session) -> list[str]:
     """Returns sentences about forbidden, unavailable, slow or partial sources. None holds an age that would change."""
     sources, lines = session.state.sources, []
     # The essential sources come first, because a long list is cut short.
-    ranked = sorted(sources.summary(), key=lambda source: source.name not in ESSENTIAL)
+    ranked = sorted(sources.summary(), key=lambda source: source.name not in MAIN_SOURCES)
     if wants := [source.lacks or source.name for source in ranked if source.state == "forbidden"]:
         lines.append(f"Forbidden, so shown as unknown: {listing(dict.fromkeys(wants), 4)}. See `devconsole rbac`.")
     if failed := [source for source in ranked if source.state == "unavailable"]:
         lines.append(f"Unavailable: {listing([source.name for source in failed])} ({failed[0].detail}).")
     if session.mode != "dump" and (polled := [each for each in ranked if each.state == "live" and each.detail]):
         lines.append(f"Slow to update: {listing([source.name for source in polled])} ({polled[0].detail}).")
-    if session.mode == "dump" and (absent := [name for name in ESSENTIAL if sources.get(name).state != "live"]):
+    if session.mode == "dump" and (absent := [name for name in MAIN_SOURCES if sources.get(name).state != "live"]):
         lines.append(f"Not collected: {listing(absent)}.")
     if only := sources.namespaces("pods"):
         lines.append(f"Pods are known only in {listing(only)}, so devices in use are unknown.")
@@ -114,7 +114,7 @@ def unjudged(session: Session) -> list[str]:
     diagnosis, sources = session.diagnosis, session.state.sources
     # The role that we print leaves out the kubelet's metrics, and a row says so where that matters.
     unread = [each.name for each in sources.summary() if each.state in _FAILED and each.name != "kubelet-metrics"]
-    unread += [name for name in ESSENTIAL if not sources.covers(name)]
+    unread += [name for name in MAIN_SOURCES if not sources.covers(name)]
     lines = [f"Not read in full: {listing(dict.fromkeys(unread), 6)}."] if unread else []
     lines += filter(None, [unread_exporters(session)])
     if rows := diagnosis.statuses["settling"] + diagnosis.statuses["unknown"]:

@@ -5,13 +5,15 @@ from collections.abc import Callable, Sequence
 
 from rich.text import Text
 
+from console.session import Session
 from console.text.phrases import age, clock, listing
 from console.views.blind_spots import blind_spots, loading, progress, stale_sources
 from console.views.marks import MARKS, Cell
-from console.widgets.readout import Clickable, Readout
+from console.widgets.readout import TALL, Clickable, Readout
 from console.widgets.screen_context import ScreenContext, Work
 
 TABS = ("Devices", "Findings", "Leaders", "Operators", "Timeline", "Workloads")
+_SHORT_TABS = {"Operators": "Ops", "Timeline": "Time", "Workloads": "Jobs"}
 BUSY = 500
 """With more than this many nodes left to diagnose, the status line says "loading"."""
 LINGER = 30
@@ -78,7 +80,8 @@ class Tabs(Clickable):
         )
         for number, title in enumerate(TABS, 1):
             active = title == self._current
-            label = screen_context.text(Cell(title, "accent" if active else "text"), bold=active)
+            name = _SHORT_TABS.get(title, title) if self.is_narrow and not active else title
+            label = screen_context.text(Cell(name, "accent" if active else "text"), bold=active)
             label.stylize("underline" if active else "")
             tab = screen_context.text(Cell(f"{number} ", "muted")) + label
             for severity, findings in severities.items() if title == "Findings" else ():
@@ -96,19 +99,30 @@ def _waiting(screen_context: ScreenContext) -> int:
 
 
 class Banner(Readout):
+    """What cannot be seen. A short terminal has one line for that, and the help has the rest."""
+
     DEFAULT_CLASSES = "wraps"
 
     def lines(self) -> list[Text]:
-        session = self.session
-        cells = [Cell(f"▲ {line}", "degraded") for line in blind_spots(session)]
-        if session.recorder and session.recorder.error:
-            cells.insert(0, Cell(f"✖ Not recording: {session.recorder.error}. It resumes when it can.", "failed"))
-        if session.troubles:
-            others = f" (and {len(session.troubles) - 1} more)" if len(session.troubles) > 1 else ""
-            cells.append(Cell(f"▲ {session.troubles[-1]}{others}  esc dismisses", "degraded"))
-        if so_far := progress(session):
-            cells.append(Cell(f"◌ {so_far}", "unknown"))
-        return [self.text(cell) for cell in cells]
+        cells = notices(self.session)
+        if not cells or self.app.size.height >= TALL or (len(cells) == 1 and len(cells[0].text) <= self.width):
+            return [self.text(cell) for cell in cells]
+        more = self.text(Cell(f" ? shows {f'all {len(cells)}' if cells[1:] else 'it'}", "muted"))
+        first = self.text(cells[0])
+        first.truncate(max(1, self.width - more.cell_len), overflow="ellipsis")
+        return [first + more]
+
+
+def notices(session: Session) -> list[Cell]:
+    cells = [Cell(f"▲ {line}", "degraded") for line in blind_spots(session)]
+    if session.recorder and session.recorder.error:
+        cells.insert(0, Cell(f"✖ Not recording: {session.recorder.error}. It resumes when it can.", "failed"))
+    if session.troubles:
+        others = f" (and {len(session.troubles) - 1} more)" if len(session.troubles) > 1 else ""
+        cells.append(Cell(f"▲ {session.troubles[-1]}{others}  esc dismisses", "degraded"))
+    if so_far := progress(session):
+        cells.append(Cell(f"◌ {so_far}", "unknown"))
+    return cells
 
 
 class WorkLines(Readout):

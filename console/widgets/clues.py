@@ -1,21 +1,19 @@
 """What a close look at one job has found, on the job's page."""
 
 import asyncio
-from textwrap import wrap
 
 from rich.text import Text
 
 from console.inquiry.answer import Inquiry
 from console.inquiry.subject import Subject
 from console.model.statuses import JobKey
-from console.text.phrases import clean
+from console.views.briefing import Part
 from console.views.details.pod import Why
-from console.views.marks import Cell
+from console.views.labelled import labelled_lines
 from console.widgets.readout import Readout
 from console.widgets.screen_context import ScreenContext
 
 LOOK_AGAIN = 60
-LABEL_WIDTH, LINES_A_CLUE = 11, 3
 
 
 class Clues(Readout):
@@ -43,13 +41,8 @@ class Clues(Readout):
     def lines(self) -> list[Text]:
         if self._answered_at != (now := int(self.session.now())):
             self._answer, self._answered_at = self._inquiry.answer(), now
-        why, clues, advice = self._answer
+        why, clues, advice, command = self._answer
+        parts = [Part(each.label, each.text) for each in clues]
         # The box below has the verdict and its step, so only a better step is shown here.
-        labelled = [(each.label, each.text) for each in clues] + [("Next", advice)] * (advice != why.advice)
-        lines = []
-        for label, text in labelled:
-            width = max(LABEL_WIDTH, self.width - LABEL_WIDTH)
-            wrapped = wrap(clean(text), width, max_lines=LINES_A_CLUE, placeholder=" …", break_on_hyphens=False)
-            for number, line in enumerate(wrapped):
-                lines.append(self.text(Cell(("" if number else label).ljust(LABEL_WIDTH), "accent"), line))
-        return lines[: self.app.size.height // 3]
+        parts += [Part("Next", f"{advice} {command}")] * (advice != why.advice)
+        return labelled_lines(self.screen_context.palette, parts, self.width, self.app.size.height // 3)

@@ -23,6 +23,8 @@ class Column(NamedTuple):
     extra: bool = False
     """Whether the column is shown only if no other column has to be cut for it."""
     keep_both_ends: bool = False
+    short_title: str = ""
+    """The title on a narrow terminal, where that differs."""
 
 
 def fit(columns: Sequence[Column], natural: Sequence[int], room: int) -> tuple[list[int], int]:

@@ -6,6 +6,9 @@ from textual.widgets import Static
 
 from console.widgets.screen_context import ScreenContext
 
+NARROW, TALL = 100, 32
+"""A terminal with fewer columns than NARROW gets shorter words, and one with TALL lines gets more room."""
+
 
 class Readout(Static):
     def __init__(self, screen_context: ScreenContext) -> None:
@@ -30,6 +33,10 @@ class Readout(Static):
     @property
     def width(self) -> int:
         return self.app.size.width - 2
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.app.size.width < NARROW
 
 
 class Clickable(Readout):

@@ -11,6 +11,7 @@ from textual.screen import Screen
 
 from console.model.nodes import Node
 from console.model.observations import ActionStep, FindingChange
+from console.model.verbs import Verb
 from console.modes.live import LiveSession
 from console.modes.replay import ReplaySession
 from console.planning.plan import Plan
@@ -102,7 +103,10 @@ class ScreenContext:
 
     @property
     def can_write(self) -> bool:
-        return self.live is not None and self.live.executor is not None
+        return self.live is not None and bool(self.live.permitted)
+
+    def may(self, verb: Verb) -> bool:
+        return self.live is not None and verb in self.live.permitted
 
     @property
     def running(self) -> list[Work]:

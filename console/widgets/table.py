@@ -20,6 +20,7 @@ from textual.strip import Strip
 from console.text.phrases import clean
 from console.views.marks import Cell
 from console.widgets.columns import Column, fit, fitted
+from console.widgets.readout import NARROW
 from console.widgets.screen_context import ScreenContext
 
 K = TypeVar("K", bound=Hashable)
@@ -71,10 +72,12 @@ class Table(ScrollView, Generic[K], can_focus=True):
         self.pinned = False
         """Whether the user has chosen a row. Until then, the cursor stays on the first row, which is the worst."""
         self._cursor = 0
-        self._natural = [cell_len(column.title) for column in columns]
+        self._widest = [0] * len(columns)
+        """The widest cell that each column has shown. A column that has shown nothing is left out."""
         self._layout: tuple[list[int], int] = [], 1
         self._drawn: list[_Row] = []
         self._look: object = None
+        self._terminal_width = 0
 
     @property
     def selected(self) -> K | None:
@@ -105,9 +108,13 @@ class Table(ScrollView, Generic[K], can_focus=True):
         changed = [line for line, row in enumerate(rows) if self._drawn[line : line + 1] != [row]]
         for line in changed:
             sizes = (cell_len(clean(cell.text, WIDEST_CELL)) for cell in rows[line][0])
-            self._natural = list(map(max, self._natural, sizes))
+            self._widest = list(map(max, self._widest, sizes))
+        titles = [cell_len(self._title(column)) for column in self._columns]
+        natural = [
+            max(title, cell) if cell or not rows else 0 for title, cell in zip(titles, self._widest, strict=True)
+        ]
         look = (
-            tuple(self._natural),
+            natural,
             self.scrollable_content_region.size,
             self._screen_context.palette,
             self.sorted_by,
@@ -117,7 +124,7 @@ class Table(ScrollView, Generic[K], can_focus=True):
         self._drawn = rows
         if look != self._look:
             self._look = look
-            self._layout = fit(self._columns, self._natural, self.scrollable_content_region.width - 2 * GUTTER)
+            self._layout = fit(self._columns, natural, self.scrollable_content_region.width - 2 * GUTTER)
             self.refresh()
         elif changed:
             self.refresh(*(Region(0, line + 1, self.size.width, 1) for line in changed))
@@ -132,9 +139,12 @@ class Table(ScrollView, Generic[K], can_focus=True):
         background = palette.selection if current else palette.surface if marked else palette.background
         return self._strip(cells, "•" if marked else "▌" if current else " ", background, bold=current)
 
+    def _title(self, column: Column) -> str:
+        return (self.app.size.width < NARROW and column.short_title) or column.title
+
     def _titles(self) -> list[Cell]:
         column, descending = self.sorted_by or (-1, False)
-        titles = [Cell(each.title, "muted") for each in self._columns]
+        titles = [Cell(self._title(each), "muted") for each in self._columns]
         if column >= 0:
             titles[column] = Cell(("↓" if descending else "↑") + titles[column].text, "accent")
         return titles
@@ -164,6 +174,8 @@ class Table(ScrollView, Generic[K], can_focus=True):
         self.redraw()
 
     def on_resize(self) -> None:
+        if self._terminal_width != self.app.size.width:  # cells are worded for the terminal's width
+            self._terminal_width, self._widest, self._drawn = self.app.size.width, [0] * len(self._columns), []
         self.redraw()
 
     def action_move(self, rows: int) -> None:

@@ -5,7 +5,8 @@ from rich.text import Text
 from console.model.findings import WORST_FIRST
 from console.views.blind_spots import unread_exporters
 from console.views.charts import Trend, fleet_trends
-from console.views.marks import Cell, number
+from console.views.marks import Cell
+from console.views.totals import total_cells
 from console.widgets.columns import Column, fit, fitted
 from console.widgets.readout import Readout
 from console.widgets.screen_context import ScreenContext
@@ -14,6 +15,7 @@ SLOTS = 12
 COLUMNS = (
     Column("RESOURCE", least=14, keep_end=True),
     Column("NODES", "right"),
+    Column("EXPECTED", "right"),
     Column("CAPACITY", "right", spare=1),
     Column("ALLOC", "right"),
     Column("IN USE", "right"),
@@ -57,7 +59,8 @@ class Totals(Readout):
         rows = [[Cell(column.title, "muted") for column in COLUMNS], *map(self._cells, ranked[:room])]
         if len(ranked) > room:
             rows[0][0] = Cell(f"RESOURCE ({room} of {len(ranked)})", "muted")
-        natural = [max(len(row[index].text) for row in rows) for index in range(len(COLUMNS))]
+        sizes = [[len(cell.text) for cell in column] for column in zip(*rows, strict=True)]
+        natural = [max(column) if any(column[1:]) else 0 for column in sizes]
         widths, gap = fit(COLUMNS, natural, self.width)
         lines = [
             self.text(
@@ -77,27 +80,15 @@ class Totals(Readout):
         return lines
 
     def _cells(self, resource: str) -> list[Cell]:
-        session = self.session
-        total, sources = session.diagnosis.totals[resource], session.state.sources
-        pods_known, plugin = sources.covers("pods"), "/" in resource
-        in_use = total.in_use if sources.covers("pods" if plugin else "resourceclaims") else None
-        pending = session.state.jobs.pending[resource] if pods_known and plugin else None
         trend, lost = self._trends.get(resource, Trend("", 0))
+        has_moved = len(set(trend) - {"·"}) > 1 or lost
         cells = [
-            Cell(resource),
-            Cell(number(total.nodes)),
-            Cell(number(total.capacity)),
-            Cell(number(total.allocatable), "degraded" if total.allocatable < total.capacity else "text"),
-            Cell(number(in_use, "?"), "unknown" if in_use is None else "text"),
-            *(
-                Cell("?", "unknown") if in_use is None else Cell(number(free))
-                for free in (total.usable, total.largest_fit)
-            ),
-            Cell(number(pending, "?"), "unknown" if pending is None else "degraded" if pending else "text"),
-            Cell(trend, "accent"),
+            Cell(self.screen_context.short_resource(resource) if self.is_narrow else resource),
+            *total_cells(self.session, resource)[1:],
+            Cell(trend if has_moved else "", "accent"),
             Cell(f"▼ {lost:,}" if lost else "", "failed"),
         ]
-        return [Cell(cell.text, "stale") for cell in cells] if session.diagnosis.held("node") else cells
+        return [Cell(cell.text, "stale") for cell in cells] if self.session.diagnosis.held("node") else cells
 
     def _update_trends(self) -> None:
         """Updates the sparklines' data, at most once a second and only after a change, since that walks every row."""

@@ -66,6 +66,8 @@ class Verdict(Struct, frozen=True):
     brief: str = ""
     """The cause in a few words, for a table. Without it, the status is shown."""
     lacks_data: bool = False
+    broken_link: str = ""
+    failed_devices: tuple[str, ...] = ()
 
     @property
     def alarming(self) -> bool:
@@ -121,6 +123,7 @@ def row(facts: ResourceFacts, verdict: Verdict) -> Device:
         maintenance=verdict.maintenance,
         usable=idle if takes_pods(facts, verdict) else 0,
         idle=idle,
+        broken_link=verdict.broken_link,
         physical=verdict.physical,
         brief=verdict.brief,
         lacks_data=verdict.lacks_data and verdict.status == "unknown",
@@ -175,6 +178,7 @@ def finding(facts: ResourceFacts, verdict: Verdict) -> Finding | None:
         hardware=verdict.hardware,
         physical=verdict.physical if traits_of(verdict.code).harms_holders else (),
         witness=facts.node.name,
+        failed_devices=verdict.failed_devices,
         log_read=bool(pods) and log_of(facts.state, pods[0]) is not None,
         starved=tuple(pod.key for pod in facts.users if pod.refused) if verdict.status != "info" else (),
         evidence=_evidence(facts, verdict),

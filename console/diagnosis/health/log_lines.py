@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
+from console.text.phrases import abridged
+
 LONGEST_QUOTE = 400
 
 _KLOG = re.compile(r"^[IWEF](\d{4} \d\d:\d\d:\d\d)\.\d+\s+\d+ \S+:\d+\] ")
@@ -115,7 +117,7 @@ def shortened(text: str) -> str:
         text = _PULL_WRAPPERS.sub("", text)
     if len(text) > LONGEST_QUOTE and (wrappers := _RUNTIME_WRAPPERS.match(text)):
         text = f"… {text[wrappers.end() :]}"
-    return text if len(text) <= LONGEST_QUOTE else f"{text[:100]} … {text[103 - LONGEST_QUOTE :]}"
+    return abridged(text, LONGEST_QUOTE)
 
 
 def time_of(line: str, read_at: float) -> float:

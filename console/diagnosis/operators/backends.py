@@ -10,8 +10,9 @@ from console.diagnosis.health.quotes import log_of
 from console.diagnosis.now import Now
 from console.model.findings import Cause, Evidence, Link
 from console.model.operators import Service
-from console.model.workloads import Pod
+from console.model.workloads import Deployment, Pod
 from console.state.cluster import State
+from console.text.phrases import in_quotes
 
 START_GRACE = 60
 
@@ -23,6 +24,8 @@ class Backend(NamedTuple):
     problem: str = ""
     pods: tuple[Pod, ...] = ()
     starting: bool = False
+    deployment: Deployment | None = None
+    """The Deployment that should have pods behind the Service, and has none."""
 
     @property
     def down(self) -> bool:
@@ -44,7 +47,23 @@ def backend(state: State, service: str, now: Now) -> Backend:
         return Backend(service, ready)
     pods = tuple(filter(None, (state.get(Pod, key) for key in sorted({endpoint.pod for endpoint in endpoints}))))
     starting = any(not pod.restarts and now.before(pod.created + START_GRACE) for pod in pods)
-    return Backend(service, 0, "has no ready endpoint", pods, starting)
+    return Backend(service, 0, "has no ready endpoint", pods, starting, None if pods else _deployment_of(state, found))
+
+
+def _deployment_of(state: State, service: Service | None) -> Deployment | None:
+    if service is None or not service.selects:
+        return None
+    neighbours = (each for each in state.all(Deployment).values() if each.namespace == service.namespace)
+    matching = (each for each in neighbours if set(service.selects) <= set(each.labels))
+    return min(matching, key=lambda each: each.name, default=None)
+
+
+def without_pods(dead: Backend) -> str:
+    """Says in a phrase why the Deployment behind a Service has no pods, or returns "" if there is none."""
+    if (deployment := dead.deployment) is None:
+        return ""
+    refusal = f": {in_quotes(shortened(deployment.refusal.message))}" if deployment.refusal else ""
+    return f"Deployment {deployment.key} {f'has no pods{refusal}' if deployment.desired else 'is scaled to zero'}"
 
 
 def explaining_line(state: State, pod: Pod) -> str:
@@ -63,6 +82,7 @@ def backend_link(state: State, dead: Backend) -> Link:
         line = explaining_line(state, pod)
         text = f"Pod {pod.key} is {health_of(pod, main_container(pod)).label} and not ready"
         pods.append(Link(text, (Link(f"log: {line}"),) if line else ()))
+    pods += [Link(without_pods(dead))] * bool(dead.deployment)
     return Link(f"Service {dead.service} {dead.problem}", tuple(pods))
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from shlex import join
 
@@ -20,6 +21,9 @@ def revive(state: State, dead: Backend) -> Step:
     namespace, _, name = dead.service.partition("/")
     if dead.ready:
         return Step(f"Safest: bring back what serves {dead.service}.", done=True)
+    if (idle := dead.deployment) and not idle.desired:
+        scale = ["kubectl", "-n", namespace, "scale", "deployment", idle.name, "--current-replicas=0", "--replicas=1"]
+        return Step(f"Safest: scale up Deployment {idle.key}, unless it was stopped on purpose.", (join(scale),))
     lines = " ".join(explaining_line(state, pod) for pod in dead.pods)
     missing = re.search(r"could not find the requested resource \(get ([\w.-]+)\)", lines)
     if missing:
@@ -36,8 +40,8 @@ def revive(state: State, dead: Backend) -> Step:
 def open_gates(shut: Sequence[Gate]) -> Step:
     return Step(
         "Otherwise, let writes past the dead webhooks. Their checks are off until you undo this.",
-        tuple(_set_policy(gate, "Ignore") for gate in shut if not gate.weakened),
-        tuple(_set_policy(gate, "Fail") for gate in shut),
+        _set_policy([gate for gate in shut if not gate.weakened], "Ignore"),
+        _set_policy(shut, "Fail"),
         done=all(gate.weakened for gate in shut),
     )
 
@@ -50,7 +54,7 @@ def open_then_revive(state: State, dead: Backend, shut: Sequence[Gate]) -> tuple
 
 
 def close_gates(weakened: Sequence[Gate]) -> Step:
-    return Step("Set failurePolicy back to Fail.", tuple(_set_policy(gate, "Fail") for gate in weakened))
+    return Step("Set failurePolicy back to Fail.", _set_policy(weakened, "Fail"))
 
 
 def try_a_write(instance: Instance) -> Step:
@@ -63,15 +67,15 @@ def _kubectl_in(namespace: str) -> list[str]:
     return ["kubectl", "-n", namespace] if namespace else ["kubectl"]
 
 
-def _set_policy(gate: Gate, policy: str) -> str:
-    # The test keeps the patch from landing on another webhook if the list has changed.
-    path = f"/webhooks/{gate.position}"
-    patch = [
-        {"op": "test", "path": f"{path}/name", "value": gate.webhook.name},
-        {"op": "replace", "path": f"{path}/failurePolicy", "value": policy},
-    ]
-    kind = type(gate.configuration).__name__.lower()
-    return join(["kubectl", "patch", kind, gate.configuration.name, "--type=json", "-p", _compact(patch)])
+def _set_policy(gates: Sequence[Gate], policy: str) -> tuple[str, ...]:
+    """Returns a command for each configuration. The patch finds each webhook by its name, wherever that stands."""
+    webhooks = defaultdict[tuple[str, str], list[dict[str, str]]](list)
+    for gate in gates:
+        owner = type(gate.configuration).__name__.lower(), gate.configuration.name
+        webhooks[owner].append({"name": gate.webhook.name, "failurePolicy": policy})
+    return tuple(
+        join(["kubectl", "patch", *owner, "-p", _compact({"webhooks": own})]) for owner, own in webhooks.items()
+    )
 
 
 def strip_finalizers(stuck: Sequence[Instance]) -> Step:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from msgspec.structs import replace
+
 from console.diagnosis.components import Components
 from console.diagnosis.conclusions import Conclusions, Question, Shortfalls
 from console.diagnosis.devices.facts.configuration import config_questions
@@ -14,6 +16,7 @@ from console.diagnosis.operators.backends import (
     backend_evidence,
     backend_link,
     first_error,
+    without_pods,
 )
 from console.diagnosis.operators.chain import Chain
 from console.diagnosis.operators.deadlock import Deadlocks, title
@@ -48,7 +51,7 @@ def diagnose_operators(
         _note_deadlock(found, Chain(state, deadlock, _involved(every_gate), now))
     for service, down in dead.items():
         if service not in found.by_service and (finding := _backend_down(state, down, shut, dead_apis, now)):
-            found.by_service[service] = finding
+            _note_backend(found, dead, down, finding)
 
     findings = list(
         {
@@ -79,6 +82,16 @@ def _note_deadlock(found: Found, stuck: Chain) -> None:
     finding = stuck.finding()
     found.by_thing.update(dict.fromkeys(map(title, stuck.things), finding))
     found.by_service.update(dict.fromkeys((each.service for each in stuck.backends), finding))
+
+
+def _note_backend(found: Found, dead: dict[str, Backend], down: Backend, finding: Finding) -> None:
+    """Services that are down for want of the same Deployment share the finding of the first."""
+    kin = [name for name, each in dead.items() if down.deployment and each.deployment == down.deployment]
+    if first := next((found.by_service[name] for name in kin if name in found.by_service), None):
+        account = first.account.with_impact(f"{finding.title}.")
+        finding = replace(first, account=account, objects=(*first.objects, *finding.objects))
+        found.by_service.update({name: finding for name, each in found.by_service.items() if each is first})
+    found.by_service[down.service] = finding
 
 
 def _backend_down(
@@ -114,16 +127,20 @@ def _webhook_down(state: State, down: Backend, hooks: list[Gate]) -> Finding:
     names = [gate.webhook.name for gate in hooks]
     locked_out = _keep_their_backend_away(state, down, hooks)
     detail = f"{listing(operations, 4)} of {listing(resources)} must pass {listing(names)} (failurePolicy Fail)."
+    account = Account(detail, first_error(state, [down]))
     advice = "Bring the backend back."
+    if down.deployment:
+        account = account.because(Account(f"{without_pods(down)}."))
+        advice = advice if down.deployment.desired else f"Scale up Deployment {down.deployment.key}."
     if locked_out:
-        detail += " The backend's own pod must pass too, so it cannot be created."
+        account = account.with_impact("The backend's own pod must pass too, so it cannot be created.")
         advice = "Let writes past the webhook, and then bring the backend back."
     return Finding(
         id=f"{codes.WEBHOOK_DOWN}/{down.service}",
         code=codes.WEBHOOK_DOWN,
         severity="critical" if locked_out else "warning",
         title=f"Writes are refused by webhooks whose Service {down.service} {down.problem}",
-        account=Account(detail, first_error(state, [down])),
+        account=account,
         advice=f"{advice} If the operator was uninstalled, remove the webhook configuration.",
         objects=(
             *(f"Webhook {name}" for name in names),
@@ -167,7 +184,10 @@ def _apiservice_down(state: State, down: Backend, apis: list[APIService]) -> Fin
         code=codes.APISERVICE_DOWN,
         severity="warning",
         title=f"The aggregated API {names} is not available",
-        account=Account(f"Discovery is incomplete, so no namespace can finish deleting. {apis[0].message}"),
+        account=Account(
+            f"{without_pods(down) or apis[0].message.removesuffix('.')}.",
+            impact=("Discovery is incomplete, so no namespace can finish deleting.",),
+        ),
         advice="Bring the backend back. If the operator was uninstalled, remove the APIService.",
         since=min(api.changed for api in apis),
         objects=(*(f"APIService {api.name}" for api in apis), f"Service {down.service}"),

@@ -22,7 +22,6 @@ class Gate(NamedTuple):
     """A webhook, where it is configured, and what is behind it."""
 
     configuration: WebhookConfiguration
-    position: int
     webhook: Webhook
     backend: Backend
     weakened: float = 0
@@ -51,13 +50,12 @@ def gates(state: State, now: Now) -> list[Gate]:
     return [
         Gate(
             configuration,
-            position,
             webhook,
             backend(state, webhook.service, now),
             state.seen.weakened.get(configuration.key_of(webhook), 0),
         )
         for configuration in configurations(state)
-        for position, webhook in enumerate(configuration.webhooks)
+        for webhook in configuration.webhooks
     ]
 
 

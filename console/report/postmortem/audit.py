@@ -3,15 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from random import Random
 
-import msgspec
 from msgspec.structs import replace
 
-from console.errors import ConsoleError
+from console.actions.journal import audited_steps
 from console.model.nodes import Node
 from console.model.observations import ActionStep, Gone, Moment
 from console.model.workloads import Pod
@@ -19,11 +16,6 @@ from console.recording.format import Snapshot
 from console.recording.reader import Recording
 
 _PLANNED = re.compile(r" +(?:(?P<node>\S+): )?evict (?P<pod>[^\s/]+/[^\s:]+)(?::.*)?")
-
-
-class _Head(msgspec.Struct):
-    at: datetime
-    context: str
 
 
 class _Traces:
@@ -73,10 +65,10 @@ def _actions_during(recording: Recording, audit_log: Path) -> list[list[tuple[fl
     """Returns the timed steps of each audited action that began during the recording and is missing from it."""
     recorded = {each.story.id for each in recording.timeline if isinstance(each.story, ActionStep)}
     actions: dict[str, list[tuple[float, ActionStep]]] = {}
-    for at, step in _steps(audit_log, recording.header.context):
+    for context, at, step in audited_steps(audit_log):
         # The log's times have no fraction of a second.
         is_new = step.id not in recorded and int(recording.header.started) <= at <= recording.ended
-        if is_new and (step.stage == "intent" or step.id in actions):
+        if context == recording.header.context and is_new and (step.stage == "intent" or step.id in actions):
             actions.setdefault(step.id, []).append((at, step))
     return list(actions.values())
 
@@ -100,16 +92,3 @@ def _evictions(
         if is_evicted:
             step = replace(intent, stage="progress", text=f"Evicted {pod}.", nodes=(node,), lines=(), pod=pod)
             yield min(left or until, until), step
-
-
-def _steps(audit_log: Path, context: str) -> Iterator[tuple[float, ActionStep]]:
-    try:
-        lines = audit_log.read_bytes().splitlines()
-    except FileNotFoundError:
-        return
-    except OSError as error:
-        raise ConsoleError(f"cannot read the audit log {audit_log}: {error.strerror}") from None
-    for line in lines:
-        with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a full disk could once leave half a line
-            if (head := msgspec.json.decode(line, type=_Head)).context == context:
-                yield head.at.timestamp(), msgspec.json.decode(line, type=ActionStep)

@@ -109,6 +109,7 @@ def _impact(incident: Incident, impact: Impact) -> Json:
         "nodes": impact.nodes,
         "mostMissing": impact.most_missing,
         "deviceHours": _rounded(impact.device_hours, 4),
+        "nodeHours": round(impact.node_hours, 4),
         "deviceHoursInGaps": round(impact.blind_device_hours, 4),
         "atLeast": impact.at_least,
         "losses": [_loss(loss, incident.ended) for loss in impact.losses],

@@ -7,8 +7,8 @@ from console.model.observations import Gap, Trouble
 from console.recording.reader import Recording
 from console.report.postmortem.episodes import Span
 from console.report.postmortem.ledger import Ledger, Spell
+from console.state.chronicle import MAIN_SOURCES
 from console.text.phrases import listing
-from console.views.blind_spots import ESSENTIAL
 from console.views.moments import line_of
 
 TOGETHER = 15
@@ -49,7 +49,7 @@ def _spells(spells: Iterable[Spell]) -> Iterator[Hole]:
         else:
             groups.append([spell])
     for group in groups:
-        group.sort(key=lambda spell: spell.source not in ESSENTIAL)
+        group.sort(key=lambda spell: spell.source not in MAIN_SOURCES)
         first, names = group[0], listing(dict.fromkeys(spell.source for spell in group))
         state = "still loading" if first.state == "syncing" else first.state
         ends = [spell.until for spell in group if spell.until is not None]

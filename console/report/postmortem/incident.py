@@ -13,7 +13,7 @@ from console.model.findings import Workload
 from console.model.observations import ActionStep, Moment, Note
 from console.model.statuses import JobKey
 from console.model.workloads import Pod
-from console.profiles import Profiles
+from console.profiles import Profiles, counts_slots
 from console.recording.reader import Recording
 from console.report.postmortem.episodes import Action, Episode, Span, actions_of, episodes_of
 from console.report.postmortem.gaps import Hole, blind_spans, holes_of
@@ -65,6 +65,10 @@ class Impact(NamedTuple):
     blind_device_hours: float
     """The part of `device_hours` that falls in gaps of the recording, and so assumes the last known counts."""
     at_least: bool
+    node_hours: float
+    """For how long nodes lacked devices, added up over the nodes."""
+    is_slots: bool
+    """Whether the count is of slots of one shared device, so that device-hours would mean nothing."""
 
 
 class Series(NamedTuple):
@@ -112,6 +116,7 @@ class Incident:
 
     def __init__(self, recording: Recording, profiles: Profiles, extract: Extract | None = None) -> None:
         extract = extract or extract_of(recording, profiles)
+        self._profiles = profiles
         self.header, self.started, self.ended = recording.header, recording.header.started, recording.ended
         self.ledger, self.episodes, self.losses = extract.ledger, extract.episodes, extract.losses
         self.timeline, self.window = extract.timeline, extract.window
@@ -208,6 +213,8 @@ class Incident:
             sum(loss.device_hours(self.ended) for loss in losses) if known else None,
             sum(loss.device_hours(self.ended, self.blind) for loss in losses),
             any(not loss.seen_to_begin or loss.until is None for loss in losses),
+            sum((loss.until or self.ended) - loss.since for loss in losses) / 3600,
+            counts_slots(self._profiles, resource),
         )
 
     @cached_property

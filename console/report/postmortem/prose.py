@@ -34,6 +34,8 @@ def title(incident: Incident) -> str:
 
 
 def hours(impact: Impact) -> str:
+    if impact.is_slots:
+        return f"{'at least ' * impact.at_least}{short(impact.node_hours * 3600)} of node time"
     if impact.device_hours is None:
         return "unknown"
     figure = f"{impact.device_hours:,.{1 if impact.device_hours >= 10 else 2}f}"
@@ -71,6 +73,9 @@ def course(incident: Incident) -> list[str]:
     """Returns sentences that say what was lost, what responders did, and how the incident ended."""
     lines = []
     for impact in incident.impacts[:MOST_NAMED]:
+        if impact.is_slots:
+            lines.append(f"{count(len(impact.nodes), 'node')} lacked {impact.resource}, for {hours(impact)}.")
+            continue
         amount = "an unknown number of" if impact.most_missing is None else f"up to {impact.most_missing:,}"
         cost = "" if impact.device_hours is None else f", which cost {hours(impact)} device-hours"
         lines.append(f"{count(len(impact.nodes), 'node')} lacked {amount} {impact.resource}{cost}.")
@@ -145,12 +150,12 @@ def caveats(incident: Incident) -> Iterator[str]:
                     f"{impact.resource} was not seen to fall on {listing(sorted(nodes), 2)}. "
                     f"The loss is measured against {yardstick}, and time before the recording is not counted."
                 )
-        if nodes := by_basis["unknown"]:
+        if (nodes := by_basis["unknown"]) and not impact.is_slots:
             yield (
                 f"Nothing recorded says how many {impact.resource} {listing(sorted(nodes), 2)} should have, "
                 "so the device-hours leave that loss out."
             )
-        if impact.blind_device_hours >= 0.005:
+        if impact.blind_device_hours >= 0.005 and not impact.is_slots:
             yield (
                 f"{impact.blind_device_hours:,.2f} of the device-hours of {impact.resource} fall in gaps "
                 "of the record, and rest on the last count known."

@@ -18,6 +18,7 @@ from console.model.operators import (
 from console.sources.wire.meta import (
     ConditionStatus,
     LabelledMeta,
+    Labels,
     LabelSelector,
     Named,
     Wire,
@@ -104,13 +105,15 @@ class WireAPIService(WireObject, frozen=True):
 
 class ServiceSpec(Wire, frozen=True):
     type: str = ""
+    selector: Labels = None
 
 
 class WireService(WireObject, frozen=True):
     spec: ServiceSpec = ServiceSpec()
 
     def record(self) -> Service:
-        return Service(**self.metadata.identity, external=self.spec.type == "ExternalName")
+        selects = tuple((self.spec.selector or {}).items())
+        return Service(**self.metadata.identity, external=self.spec.type == "ExternalName", selects=selects)
 
 
 class EndpointConditions(Wire, frozen=True):

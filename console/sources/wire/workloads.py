@@ -312,6 +312,7 @@ class WireDeployment(WireObject, frozen=True):
             ready=self.status.ready_replicas,
             updated=self.status.updated_replicas,
             refusal=refusal,
+            labels=() if self.status.ready_replicas else tuple((self.spec.template.metadata.labels or {}).items()),
             as_job=self._as_job(refusal),
         )
 

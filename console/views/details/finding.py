@@ -10,14 +10,17 @@ from rich.text import Text
 
 from console.actions.table import ACTIONS
 from console.diagnosis.workloads.impact import named, sized
-from console.model.findings import Device, Evidence, Finding, Link
-from console.session import Session
+from console.model.findings import Evidence, Finding, Link
 from console.text.address import Address, addressed
-from console.text.phrases import age, clock, count, inert, listing, moment
+from console.text.phrases import age, inert, listing, moment
+from console.views.briefing import Briefing, Part
+from console.views.labelled import MARGIN, labelled_lines
 from console.views.marks import MARKS, Cell, styled
-from console.views.theme import Palette
+from console.views.theme import Palette, Role
 
 MOST_JOBS = 8
+LONGEST_STEP = 1500
+"""A step whose commands have more characters than this is shown without them."""
 KEYS: dict[str, str] = {verb: f"{action.key} {action.key_hint}" for verb, action in ACTIONS.items()}
 
 
@@ -32,30 +35,6 @@ def remedy_command(finding: Finding, address: Address) -> str:
     )
     rest = f"  # and {len(finding.nodes) - 5} more" if finding.nodes[5:] else ""
     return addressed(f"devconsole {finding.action} {' '.join(nodes)}{resource}{rest}", address)
-
-
-def starving(finding: Finding) -> str:
-    """Returns sentences that count the finding's Pending or Failed pods and name the affected jobs, or "" if none."""
-    starved, jobs = len(finding.starved), [job for job in finding.workloads if job.waiting] or finding.workloads
-    pods = f"{count(starved, 'pod')} {'is' if starved == 1 else 'are'} Pending or Failed." if starved else ""
-    return f"{pods} Affected: {named(jobs, 2)}.".strip() if jobs else pods
-
-
-def just_before(finding: Finding) -> str:
-    """Returns a sentence about the change most likely to blame (one with an undo, or else the newest), or ""."""
-    # The verdict may have told of the kubelet's restart already.
-    untold = [each for each in finding.changes if each.undo or f"restarted at {clock(each.at)}" not in finding.detail]
-    change = max(untold, key=lambda each: bool(each.undo), default=None)
-    return f"At {moment(change.at, finding.since)}, {change.text}." if change else ""
-
-
-def with_whole_story(session: Session, row: Device) -> Finding | None:
-    """Returns the row's finding with the jobs and changes of all its nodes, but this node's own advice and action."""
-    own = row.finding
-    merged = session.diagnosis.finding(own.id) if own else None
-    if not (own and merged and row.node in merged.nodes):
-        return own
-    return replace(merged, advice=own.advice, action=own.action)
 
 
 def tree(links: Sequence[Link], indent: str | None = None) -> Iterator[tuple[str, str]]:
@@ -90,36 +69,67 @@ def evidence_table(palette: Palette, evidence: Iterable[Evidence], now: float) -
     return grid
 
 
-def describe(
-    palette: Palette, finding: Finding, now: float, next_step: str = "", shorten: Callable[[str], str] = str
-) -> Group:
-    """Renders a finding's summary, advice, evidence, jobs and nodes. `shorten` abbreviates node names in a text."""
-    mark = MARKS[finding.severity]
-    since = f" since {moment(finding.since, now)}" if finding.since else ""
-    parts: list[RenderableType] = [
+def evidence_lines(palette: Palette, evidence: Iterable[Evidence], width: int) -> list[Text]:
+    return labelled_lines(
+        palette, [Part(each.source.rpartition("-")[2][: MARGIN - 1], str(each)) for each in evidence], width
+    )
+
+
+def title_lines(palette: Palette, briefing: Briefing, now: float) -> list[Text]:
+    finding = briefing.finding
+    assert finding
+    mark, since = MARKS[finding.severity], f" since {moment(finding.since, now)}" if finding.since else ""
+    return [
         styled(palette, Cell(f"{mark.text} {finding.summary}", mark.role), bold=True),
-        styled(palette, Cell(f"{finding.severity} {finding.code}{since}", "muted")),
-        styled(palette, f"{shorten(finding.detail)} {just_before(finding)}".rstrip()),
-        styled(palette, Cell("Next: ", "accent"), finding.advice, " ", Cell(next_step, "accent")),
+        styled(
+            palette, Cell(f"{finding.severity} {finding.code}{since}  ", "muted"), Cell(briefing.recurrence, "degraded")
+        ),
     ]
+
+
+def _without_the_cause(finding: Finding, text: str) -> str:
+    quote = finding.cause.text.removesuffix(".") if finding.cause else ""
+    return text.replace(quote, "the error above") if len(quote) > len("the error above") else text
+
+
+def new_evidence(finding: Finding) -> list[Evidence]:
+    """Returns the evidence that the verdict has not given already. Other nodes' copies of a line are left out."""
+    told, found = str(finding.account), dict[str, Evidence]()
+    for each in sorted(finding.evidence, key=lambda each: each.node not in ("", finding.witness)):
+        is_told = each.text.removesuffix(".") in told or (
+            finding.cause and each.text.removesuffix(".") in finding.cause.text
+        )
+        is_of_another = each.node not in ("", finding.witness)
+        if not (is_told or (is_of_another and each.source != "log")):
+            text = _without_the_cause(finding, each.text)
+            found.setdefault(text, replace(each, text=text, node=each.node * is_of_another))
+    return list(found.values())
+
+
+def job_lines(palette: Palette, finding: Finding) -> list[Text]:
+    lines = [
+        styled(palette, sized(job), Cell(f", {job.waiting:,} Pending or Failed" * bool(job.waiting), "degraded"))
+        for job in finding.workloads[:MOST_JOBS]
+    ]
+    return lines + [styled(palette, Cell("and more; -o json lists them", "muted"))] * bool(
+        finding.workloads[MOST_JOBS:]
+    )
+
+
+def particulars(palette: Palette, finding: Finding, now: float, shorten: Callable[[str], str] = str) -> Group:
+    """Renders what a briefing leaves out: the chain or the evidence, and long lists of jobs and nodes."""
+    parts: list[RenderableType] = []
     if finding.chain:
         parts.append(heading(palette, "Chain"))
-        parts += [
-            hanging(styled(palette, Cell(lead, "muted")), styled(palette, text)) if lead else styled(palette, text)
-            for lead, text in tree(finding.chain)
-        ]
-    elif finding.evidence:
-        evidence = (Evidence(each.source, each.at, shorten(str(each))) for each in finding.evidence)
-        parts += [heading(palette, "Evidence"), evidence_table(palette, evidence, now)]
-    if finding.workloads:
-        parts.append(heading(palette, "Jobs"))
-        parts += [
-            styled(palette, sized(job), Cell(f", {job.waiting:,} Pending or Failed" * bool(job.waiting), "degraded"))
-            for job in finding.workloads[:MOST_JOBS]
-        ]
-        parts += [styled(palette, Cell("and more; -o json lists them", "muted"))] * bool(finding.workloads[MOST_JOBS:])
-    # Where there are jobs to name, they say more than a long list of their pods.
-    starved = () if finding.workloads and finding.starved[3:] else finding.starved
+        links = ((lead, styled(palette, _without_the_cause(finding, text))) for lead, text in tree(finding.chain))
+        parts += [hanging(styled(palette, Cell(lead, "muted")), text) if lead else text for lead, text in links]
+    elif evidence := new_evidence(finding):
+        shown = (Evidence(each.source, each.at, shorten(str(each))) for each in evidence)
+        title = f"Evidence from {shorten(finding.witness)}" if finding.details else "Evidence"
+        parts += [heading(palette, title), evidence_table(palette, shown, now)]
+    if finding.workloads[2:] or (finding.workloads and finding.traits.about == "pods" and not finding.starved):
+        parts += [heading(palette, "Jobs"), *job_lines(palette, finding)]
+    starved = () if finding.workloads else finding.starved
     for title, names in (("Nodes", finding.nodes[1:] and finding.nodes), ("Pods Pending or Failed", starved)):
         if names:
             parts += [heading(palette, f"{title} ({len(names):,})"), styled(palette, listing(names, 12))]
@@ -127,19 +137,28 @@ def describe(
 
 
 def manual_steps(palette: Palette, finding: Finding, address: Address) -> list[Text]:
-    """Returns the finding's recent changes and repair steps as whole lines, so that their commands can be copied."""
-    lines = [heading(palette, "Changed just before")] if finding.changes else []
+    """Returns the finding's changes and repair steps as whole lines, so that their commands can be copied."""
+
+    def commands(texts: Sequence[str], role: Role) -> list[Text]:
+        return [styled(palette, Cell(f"   {addressed(command, address)}", role)) for command in texts]
+
+    # The briefing has told of a single change.
+    lines = [heading(palette, "Changed just before")] if finding.changes[1:] else []
     for change in finding.changes:
-        lines.append(styled(palette, Cell(f"{moment(change.at, finding.since)} ", "muted"), f"{change.text}."))
+        if finding.changes[1:]:
+            lines.append(styled(palette, Cell(f"{moment(change.at, finding.since)} ", "muted"), f"{change.text}."))
         if change.undo:
-            lines.append(styled(palette, Cell("   To go back:", "muted")))
-            lines.append(styled(palette, Cell(f"   {addressed(change.undo, address)}", "accent")))
+            lines += [styled(palette, Cell("   To go back:", "muted")), *commands([change.undo], "accent")]
     lines += [heading(palette, "Way out")] if finding.steps else []
     for position, step in enumerate(finding.steps, 1):
         lines.append(styled(palette, f"{position}. ", Cell("✔ Done. " if step.done else "", "healthy"), step.text))
-        lines += [styled(palette, Cell(f"   {addressed(command, address)}", "accent")) for command in step.commands]
-        lines += [styled(palette, Cell("   To undo:", "muted"))] if step.undo else []
-        lines += [styled(palette, Cell(f"   {addressed(command, address)}", "muted")) for command in step.undo]
+        if sum(map(len, (*step.commands, *step.undo))) > LONGEST_STEP:
+            lines.append(
+                styled(palette, Cell("   The commands are long. C in the console, or -o json, has them.", "muted"))
+            )
+        else:
+            undo = [styled(palette, Cell("   To undo:", "muted")), *commands(step.undo, "muted")] if step.undo else []
+            lines += [*commands(step.commands, "accent"), *undo]
     return lines
 
 

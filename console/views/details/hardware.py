@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from rich.text import Text
+
 from console.model.findings import Finding
 from console.model.hardware import PhysicalDevice, name_of
 from console.model.nodes import Node
@@ -9,8 +11,9 @@ from console.model.observations import ActionStep
 from console.session import Session
 from console.state.peers import instance_type_of
 from console.text.phrases import inert, listing, timestamp
-from console.views.marks import Cell
-from console.views.theme import Role
+from console.views.grid import without_empty_columns
+from console.views.marks import Cell, styled
+from console.views.theme import Palette, Role
 
 TITLES = ("GPU", "ID", "HEALTH", "HOLDER", "LAST XID", "MEMORY ERRORS", "TEMP")
 NOT_COLLECTED = "not collected"
@@ -34,6 +37,18 @@ def device_rows(devices: Iterable[PhysicalDevice]) -> list[list[Cell]]:
         for device in devices
         for reading in (device.reading,)
     ]
+
+
+def device_table(palette: Palette, devices: Iterable[PhysicalDevice]) -> list[Text]:
+    """Returns the devices as aligned lines, without the columns of which nothing is known."""
+    unknown = (NOT_COLLECTED, "none known", "not known", "?")
+    rows = [[Cell("") if cell.text in unknown else cell for cell in row] for row in device_rows(devices)]
+    rows = without_empty_columns([[Cell(title, "muted") for title in TITLES], *rows])
+    widths = [max(len(cell.text) for cell in column) + 2 for column in zip(*rows, strict=True)]
+    padded = (
+        (Cell(cell.text.ljust(width), cell.role) for cell, width in zip(row, widths, strict=True)) for row in rows
+    )
+    return [styled(palette, *row) for row in padded]
 
 
 def device_lines(devices: Sequence[PhysicalDevice]) -> list[str]:

@@ -1,36 +1,48 @@
 """This module renders one node in full, for the node's page and for `devconsole get`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from rich.console import Group, RenderableType
-from rich.table import Table
+from rich.text import Text
 
 from console.diagnosis.devices.hardware.reports import is_known
 from console.model.findings import Device, Evidence, Finding
 from console.model.hardware import ExporterReport
 from console.model.inspections import KubeletReport, ProbeReport
 from console.model.nodes import Event, Node
+from console.model.past import RECALL
 from console.model.workloads import Pod
 from console.session import Session
-from console.state.upgrades import cordon_of
-from console.text.phrases import age, count, listing, moment, timestamp
+from console.text.phrases import age, count, listing, timestamp
 from console.views.as_json import SCHEMA, Json, device_json, device_test_json, finding_json, when
+from console.views.briefing import cordon_note, of_finding, of_row
 from console.views.charts import SPAN, bars, lowest_per_slot
-from console.views.details.finding import evidence_table, heading, just_before, with_whole_story
-from console.views.details.hardware import TITLES, device_rows
+from console.views.details.finding import evidence_table, heading, new_evidence
+from console.views.details.hardware import device_table
+from console.views.history import coverage, entries, history_of
+from console.views.labelled import briefing_lines
 from console.views.marks import MARKS, STALE, Cell, device_cells, styled, worst_first
+from console.views.path import Paths
 from console.views.theme import Palette
 
 MOST_PODS = 30
 MOST_EVENTS = 12
 CHART_HEIGHT = 3
+_ROUTINE = (
+    "NodeHasSufficientMemory",
+    "NodeHasSufficientPID",
+    "NodeHasNoDiskPressure",
+    "NodeAllocatableEnforced",
+    "RegisteredNode",
+    "Synced",
+)
 
 
 def findings_on(session: Session, node: str) -> list[Finding]:
     return [finding for finding in session.diagnosis.findings() if node in finding.nodes]
 
 
-def _pods(session: Session, node: str) -> list[tuple[Pod, str]]:
+def pods_of(session: Session, node: str) -> list[tuple[Pod, str]]:
     """Returns the pods that the node refused, that wait for its resources, or that hold its devices, labelled so."""
     state = session.state
     here = [pod for pod in state.pods_on[node] if pod.requests]
@@ -43,8 +55,35 @@ def _pods(session: Session, node: str) -> list[tuple[Pod, str]]:
     ]
 
 
-def _events(session: Session, node: str) -> list[Event]:
-    return sorted(session.state.events_about[f"Node {node}"], key=lambda event: -event.at)[:MOST_EVENTS]
+def pod_lines(palette: Palette, pods: Sequence[tuple[Pod, str]]) -> list[Text]:
+    def wants(pod: Pod) -> str:
+        return listing([f"{amount} {resource}" for resource, amount in (pod.requests or {}).items()]) or "DRA devices"
+
+    return [
+        styled(
+            palette,
+            Cell(f"{relation:9}", "muted" if relation == "holds" else "degraded"),
+            pod.key,
+            Cell(f"  {wants(pod)}", "muted"),
+        )
+        for pod, relation in pods
+    ]
+
+
+def _events(session: Session, node: str, besides: Collection[str] = ()) -> list[Event]:
+    events = (event for event in session.state.events_about[f"Node {node}"] if event.reason not in besides)
+    return sorted(events, key=lambda event: -event.at)[:MOST_EVENTS]
+
+
+def _history(palette: Palette, session: Session, node: Node) -> list[RenderableType]:
+    history, now = history_of(session, node), session.now()
+    # The fault that is open now is told above.
+    is_open = bool(history.faults) and not history.faults[-1].is_over and history.faults[-1].until >= now - 1
+    if not (earlier := entries(history._replace(faults=history.faults[: -1 if is_open else None]))):
+        return []
+    extent = styled(palette, Cell(coverage(session.past, session.context, now - RECALL, now), "muted"))
+    title = heading(palette, f"History ({count(len(history.faults), 'fault')})")
+    return [title, evidence_table(palette, earlier[:MOST_EVENTS], now), extent]
 
 
 def node_json(session: Session, node: Node) -> Json:
@@ -56,12 +95,14 @@ def node_json(session: Session, node: Node) -> Json:
         "node": {"name": node.name, "ready": node.ready, "cordoned": node.cordoned, "kubelet": node.kubelet},
         "handover": node.handover
         and {"by": node.handover.who, "at": when(node.handover.at), "reason": node.handover.why or None},
-        "devices": [device_json(row) for row in worst_first(session.diagnosis.devices_on(node.name))],
+        "devices": [
+            device_json(row, Paths(session).of(row)) for row in worst_first(session.diagnosis.devices_on(node.name))
+        ],
         "findings": [finding_json(finding, now, session.address) for finding in findings_on(session, node.name)],
         "tests": [device_test_json(test) for test in session.state.tests_on(node.name).values()],
         "pods": [
             {"pod": pod.key, "relation": relation, "requests": pod.requests or {}}
-            for pod, relation in _pods(session, node.name)
+            for pod, relation in pods_of(session, node.name)
         ],
         "events": [
             {"at": when(each.at), "reason": each.reason, "message": each.message}
@@ -87,29 +128,22 @@ def node_view(palette: Palette, session: Session, name: str, width: int, first: 
     told = {row.finding.id for row in rows if row.finding}
     for finding in findings_on(session, name):
         if not (finding.traits.has_device_row or finding.id in told):
-            parts += [heading(palette, finding.summary), styled(palette, f"{finding.detail} {finding.advice}")]
+            parts += [heading(palette, finding.summary), *briefing_lines(palette, of_finding(session, finding), width)]
+    parts += _history(palette, session, node) if node and session.mode in ("live", "demo") else ()
     parts += [heading(palette, "Host"), evidence_table(palette, _host(session, name), now)]
-    pods, table = _pods(session, name), Table.grid(padding=(0, 2))
-    for pod, relation in pods[:MOST_PODS]:
-        wants = listing([f"{amount} {resource}" for resource, amount in (pod.requests or {}).items()]) or "DRA devices"
-        cells = (Cell(relation, "muted" if relation == "holds" else "degraded"), pod.key, Cell(wants, "muted"))
-        table.add_row(*(styled(palette, cell) for cell in cells))
+    pods = pods_of(session, name)
     known = session.state.sources.covers("pods")
-    parts += [heading(palette, f"Pods with devices ({len(pods)}{'' if known else ' seen'})"), table]
+    parts += [
+        heading(palette, f"Pods with devices ({len(pods)}{'' if known else ' seen'})"),
+        *pod_lines(palette, pods[:MOST_PODS]),
+    ]
     if len(pods) > MOST_PODS:
         parts.append(styled(palette, Cell(f"and {len(pods) - MOST_PODS} more", "muted")))
-    events = [Evidence(event.reason, event.at, event.message) for event in _events(session, name)]
-    none = "None. Events last about an hour." if session.state.sources.covers("events") else "Events cannot be read."
-    parts += [
-        heading(palette, "Events"),
-        evidence_table(palette, events, now) if events else styled(palette, Cell(none, "muted")),
-    ]
+    if not session.state.sources.covers("events"):
+        parts += [heading(palette, "Events"), styled(palette, Cell("Events cannot be read.", "muted"))]
+    elif events := [Evidence(each.reason, each.at, each.message) for each in _events(session, name, besides=_ROUTINE)]:
+        parts += [heading(palette, "Events"), evidence_table(palette, events, now)]
     return Group(*parts)
-
-
-def cordon_note(node: Node, now: float) -> str:
-    at = node.handover.at if node.handover else node.cordoned_at
-    return f"{f'At {moment(at, now)} the' if at else 'The'} node {cordon_of(node).removesuffix('.')}."
 
 
 def _summary(node: Node | None, now: float) -> str:
@@ -137,18 +171,15 @@ def _resource(palette: Palette, session: Session, row: Device, width: int) -> It
         " · socket ",
         socket,
     )
-    story = with_whole_story(session, row)
-    yield styled(palette, f"{row.verdict} {just_before(story) if story else ''}".rstrip())
-    if row.finding:
-        yield styled(palette, Cell("Next: ", "accent"), row.finding.advice)
-        yield ""
-        yield evidence_table(palette, row.finding.evidence, now)
-    if (test := session.state.tests_on(row.node).get(row.resource)) and test.passed:
-        yield styled(palette, Cell(f"✔ Tested {age(now - test.at)} ago by {test.who}: ", "healthy"), str(test))
+    briefing = of_row(session, row)
+    parts = [part for part in briefing.parts if part.label != "Cordon"]  # the page says that once, at its top
+    yield from briefing_lines(palette, briefing._replace(parts=parts), width)
+    if row.finding and (evidence := new_evidence(row.finding)):
+        yield from ("", evidence_table(palette, evidence, now))
     if row.physical:
-        yield from ("", _table(palette, row))
+        yield from (Text(), *device_table(palette, row.physical))
     history = session.state.seen.histories.get(row.node, {}).get(row.resource, ())
-    if len(history) > 1:
+    if len({sample.allocatable for sample in history}) > 1:
         yield ""
         top = max(sample.capacity for sample in history)
         span, slots = max(60.0, min(4 * SPAN, now - history[0].at)), max(10, min(width - 10, 100))
@@ -156,15 +187,6 @@ def _resource(palette: Palette, session: Session, row: Device, width: int) -> It
             axis = f"{top:>6,} ┤" if line == 0 else f"{0:>6} ┤" if line == CHART_HEIGHT - 1 else f"{'│':>8}"
             yield styled(palette, Cell(axis, "muted"), Cell(text, "accent"))
         yield styled(palette, Cell(f"{'':8}{f'allocatable, {age(span)} ago':<{slots - 3}}now", "muted"))
-
-
-def _table(palette: Palette, row: Device) -> Table:
-    table = Table.grid(padding=(0, 2))
-    for _ in TITLES:
-        table.add_column(overflow="fold")
-    for cells in ([Cell(title, "muted") for title in TITLES], *device_rows(row.physical)):
-        table.add_row(*(styled(palette, cell) for cell in cells))
-    return table
 
 
 def _host(session: Session, node: str) -> Iterator[Evidence]:

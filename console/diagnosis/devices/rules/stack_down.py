@@ -26,7 +26,7 @@ _NO_RESTART = "A plugin restart cannot help."
 def link_down(facts: ResourceFacts, fault: Fault, above: Verdict) -> Verdict:
     """Returns the verdict that blames a broken part of the stack. `above` is the verdict of the plugin's own rules."""
     link, symptom = fault.link, fault.symptom
-    verdict = _blaming_stack(facts, above, f"{fault.profile.name}/{link.name}")
+    verdict = _blaming_stack(facts, above, fault.profile.name, link.name)
     if symptom is None:
         assert fault.absent
         absence, advice = why_absent(facts, fault.absent)
@@ -61,7 +61,7 @@ def sync_failed(facts: ResourceFacts, stack: Stack, above: Verdict) -> Verdict |
     sign = sign_of(sriov.error, facts.family) or sign_of(logged, facts.family)
     more = quoted("log", 0, logged).logged_by(daemons[0]).sentence if logged else ""
     verdict, title = (
-        _blaming_stack(facts, above, "sriov/sync"),
+        replace(_blaming_stack(facts, above, "sriov", "sync"), broken_link="config-daemon"),
         "The SR-IOV config daemon could not configure the VFs",
     )
     return replace(
@@ -89,7 +89,7 @@ def operator_down(facts: ResourceFacts, above: Verdict) -> Verdict | None:
     for operator in operators_of(facts.state, facts.family, facts.now):
         if found := operator.fault() or (operator.idleness() if above.alarming else None):
             who, symptom = found
-            verdict = _blaming_stack(facts, above, f"{operator.profile.name}/operator")
+            verdict = _blaming_stack(facts, above, operator.profile.name, "operator")
             return replace(
                 verdict.blaming(symptom, symptom.account(who).with_impact("So the node has no plugin.")),
                 title=f"{who} {symptom.state}, so {facts.resource} is missing",
@@ -116,7 +116,7 @@ def with_agents(facts: ResourceFacts, stack: Stack, verdict: Verdict) -> Verdict
     suspects = [each for each in unlisted if not is_exporter(facts.family, each.pod)]
     if suspects and is_unexplained and verdict.code in _OF_A_SILENT_PLUGIN:
         symptoms.remove(symptom := suspects[0])
-        blamed = _blaming_stack(facts, verdict, f"{symptom.pod.namespace}/{symptom.pod.workload}")
+        blamed = _blaming_stack(facts, verdict, symptom.pod.namespace, symptom.pod.workload)
         likely = f"{facts.name} has no error of its own, and most likely depends on that pod."
         verdict = replace(
             blamed.blaming(symptom, symptom.account(symptom.pod.name).with_impact(likely)),
@@ -138,7 +138,7 @@ def _only_waits(facts: ResourceFacts) -> bool:
     return facts.symptom is not None and facts.symptom.kind == "init"
 
 
-def _blaming_stack(facts: ResourceFacts, above: Verdict, identity: str) -> Verdict:
+def _blaming_stack(facts: ResourceFacts, above: Verdict, stack: str, link: str) -> Verdict:
     evidence: list[Evidence] = [*facts.pod_evidence(), *(each for each in above.evidence if each.source == "nodes")]
     return Verdict(
         "warning" if facts.allocatable else "critical",
@@ -146,7 +146,8 @@ def _blaming_stack(facts: ResourceFacts, above: Verdict, identity: str) -> Verdi
         above.registration,
         above.socket,
         code=codes.DRIVER_STACK_DOWN,
-        identity=identity,
+        identity=f"{stack}/{link}",
+        broken_link=link,
         evidence=evidence,
     )
 

@@ -67,5 +67,6 @@ def with_test(facts: ResourceFacts, verdict: Verdict) -> Verdict:
         advice=f"{'Cordon the node, so that no more jobs are sent there. ' * is_open}{step} Then test again.",
         action="cordon" if is_open else "test",
         since=test.at,
+        failed_devices=(fault.device,) if fault.device in test.device_ids else (),
         evidence=evidence,
     )

@@ -1,0 +1,62 @@
+"""Laying out a briefing as lines of text, with each label in a margin."""
+
+from collections.abc import Sequence
+from itertools import cycle, islice
+from textwrap import wrap
+
+from rich.text import Text
+
+from console.text.phrases import abridged, clean
+from console.views.briefing import Briefing, Part
+from console.views.marks import Cell, styled
+from console.views.path import path_cells
+from console.views.theme import Palette
+
+MARGIN = 9
+_FIRST_CLAIM = ("Cause", "Next", "Cause", "Changed", "Hits", "Next", "Cause")
+"""The order in which parts get one more line, where there is no room for all."""
+_DISPENSABLE = ("Also", "Differs")
+
+
+def _wrapped(part: Part, width: int, most: int | None = None) -> list[str]:
+    text, width = clean(part.text), max(MARGIN, width - MARGIN * bool(part.label))
+    lines = wrap(text, width, break_on_hyphens=False)
+    if most is None or len(lines) <= most:
+        return lines
+    if part.label != "Cause":
+        return wrap(text, width, break_on_hyphens=False, max_lines=most, placeholder=" …")
+    # An error has its subject first and its cause last, so its middle goes.
+    shorter = (wrap(abridged(text, size), width, break_on_hyphens=False) for size in range(most * width, 0, -4))
+    return next(lines for lines in shorter if len(lines) <= most)
+
+
+def _shares(parts: Sequence[Part], width: int, room: int) -> dict[Part, int]:
+    """Shares out the lines among the parts. A part that adds least gets none until the others are whole."""
+    needs = {part: len(_wrapped(part, width)) for part in parts}
+    shares = {part: int(part.label not in _DISPENSABLE) for part in parts}
+    main = [part for part in parts if part.label not in _DISPENSABLE]
+    turns = [part for label in _FIRST_CLAIM for part in main if part.label == label]
+    turns += [
+        *islice(cycle(main), room * len(main)),
+        *(part for part in parts if part not in main for _ in range(room)),
+    ]
+    for part in turns:
+        shares[part] += sum(shares.values()) < room and shares[part] < needs[part]
+    return shares
+
+
+def labelled_lines(palette: Palette, parts: Sequence[Part], width: int, room: int | None = None) -> list[Text]:
+    """Returns the parts wrapped to `width`, in at most `room` lines if that leaves a line for each."""
+    shares, lines = _shares(parts, width, room) if room else {}, []
+    for part in (part for part in parts if shares.get(part, 1)):
+        for number, line in enumerate(_wrapped(part, width, shares.get(part))):
+            label = ("" if number else part.label).ljust(MARGIN * bool(part.label) - 1) + " " * bool(part.label)
+            lines.append(styled(palette, Cell(label, "accent" if part.label == "Next" else "muted"), line))
+    return lines
+
+
+def briefing_lines(palette: Palette, briefing: Briefing, width: int, room: int | None = None) -> list[Text]:
+    path = [styled(palette, *path_cells(briefing.path, width))] if briefing.path else []
+    for line in path:
+        line.rstrip()
+    return [*path, *labelled_lines(palette, briefing.parts, width, room and room - len(path))]
