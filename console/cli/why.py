@@ -109,6 +109,6 @@ def _print_text(session: Session, subject: Subject, answer: Answer) -> None:
     # In a pipe each part stays on one line, for grep.
     lines += briefing_lines(TERMINAL, briefing, console.width if console.is_terminal else 10_000)
     if answer.command:
-        lines.append(styled(TERMINAL, Cell(f"{'':{MARGIN}}{answer.command}", "accent")))
+        lines.append(styled(TERMINAL, Cell("Run".ljust(MARGIN), "muted"), Cell(answer.command, "accent")))
     for line in lines:
         console.print(line, soft_wrap=True)

@@ -41,8 +41,8 @@ class Total:
     faulty: int = 0
     """How many of the nodes have an alarm."""
     expected: int = 0
-    uncounted: int = 0
-    """How many nodes have lost an unknown number of devices, which `expected` lacks."""
+    uncounted: set[str] = field(default_factory=set)
+    """The nodes that have lost devices and do not say how many, so that `expected` lacks them."""
     capacity: int = 0
     allocatable: int = 0
     in_use: int = 0
@@ -289,7 +289,8 @@ class Diagnosis:
         total.nodes += sign
         total.faulty += sign * is_faulty
         total.expected += sign * (row.expected or 0)
-        total.uncounted += sign * (is_faulty and row.expected is None)
+        if is_faulty and row.expected is None:
+            (total.uncounted.add if sign > 0 else total.uncounted.remove)(row.node)
         total.capacity += sign * (row.capacity or 0)
         total.allocatable += sign * (row.allocatable or 0)
         total.in_use += sign * (row.in_use or 0)

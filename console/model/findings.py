@@ -273,7 +273,7 @@ class Device(Record, frozen=True, kw_only=True):
     @property
     def expected(self) -> int | None:
         """How many devices the node should have, or None if the node has none and nothing says."""
-        return max(self.should_have, self.capacity or 0) or (0 if self.status == "info" else None)
+        return max(self.should_have, self.was or 0, self.capacity or 0) or (0 if self.status == "info" else None)
 
     @property
     def cause_key(self) -> tuple[str, str, str]:

@@ -36,7 +36,7 @@ def check_json(session: Session) -> Json:
         "schema": SCHEMA,
         "context": session.context,
         "at": timestamp(now),
-        "devices": [device_json(row, paths.of(row)) for row in worst_first(diagnosis.devices.values())],
+        "devices": [device_json(row, paths) for row in worst_first(diagnosis.devices.values())],
         "elections": [election_json(row) for row in diagnosis.elections()],
         "findings": [finding_json(finding, now, session.address) for finding in diagnosis.findings()],
         "waiting": [pod_json(pod, why) for pod, why in waiting_pods(session)],
@@ -91,7 +91,7 @@ def _print_finding(console: Console, session: Session, finding: Finding) -> None
     console.print()
     console.print(Text("\n").join(finding_lines(session, finding, console.width)))
     if command := remedy_command(finding, session.address):
-        console.print(styled(TERMINAL, Cell(f"{'':{MARGIN}}{command}", "accent")), soft_wrap=True)
+        console.print(styled(TERMINAL, Cell("Run".ljust(MARGIN), "muted"), Cell(command, "accent")), soft_wrap=True)
     console.print(particulars(TERMINAL, finding, session.now()), end="")
     for line in manual_steps(TERMINAL, finding, session.address):
         console.print(line, soft_wrap=True)

@@ -25,6 +25,7 @@ from console.views.briefing import Part, of_finding, of_row, with_parts
 from console.views.details.finding import evidence_lines, new_evidence
 from console.views.details.hardware import device_table
 from console.views.details.node import pod_lines, pods_of
+from console.views.history import earlier_entries
 from console.views.marks import DEVICE_TITLES, ELECTION_STATUS, MARKS, Cell, device_cells
 from console.widgets.aside import WIDTH, Section
 from console.widgets.columns import Column
@@ -51,8 +52,8 @@ class LeadersLine(Readout):
             if states[state]
         ]
         for finding in dict.fromkeys(row.finding for row in elections if row.finding):
-            mark = MARKS[finding.severity]
-            parts.append(Cell(f"{mark.text} {'1 above' if self._rows.has(finding) else finding.summary}", mark.role))
+            mark, told = MARKS[finding.severity], f"1 {finding.code.removeprefix('leader-')}"
+            parts.append(Cell(f"{mark.text} {told if self._rows.has(finding) else finding.summary}", mark.role))
         if source.state != "live":
             parts.insert(0, Cell(f"? Leases are {source.state.replace('-', ' ')}", "unknown"))
         line = self.text(Cell("Leaders  ", "muted"), bold=True)
@@ -75,7 +76,7 @@ class RowlessFindings(Readout):
             each for each in findings if each.alarming and not (each.traits.on_first_screen or self._rows.has(each))
         ]
         if not rowless:
-            return []
+            return self._waiting_jobs() if not any(each.alarming for each in findings) else []
         cells = (
             Cell(
                 f"{MARKS[each.severity].text} {self.screen_context.with_short_nodes(each.summary)}",
@@ -85,8 +86,17 @@ class RowlessFindings(Readout):
         )
         return [self.text(Cell("Also     ", "muted"), bold=True) + Text(" · ").join(map(self.text, cells))]
 
+    def _waiting_jobs(self) -> list[Text]:
+        """Without a fault, the jobs that do not run are what the user has most likely come for."""
+        diagnosis, waiting = self.session.diagnosis, self.session.state.jobs.waiting
+        reasons = sorted({each.reason for each in (*diagnosis.waits().values(), *diagnosis.jobs().values())})
+        pods, jobs = sum(map(waiting.size, waiting.groups())), len(diagnosis.jobs())
+        held = listing([f"{count(pods, 'pod')} Pending"] * bool(pods) + [f"{count(jobs, 'job')} down"] * bool(jobs))
+        text = Cell(f"{held} (press 6 for why): {', '.join(reasons)}", "degraded")
+        return [self.text(Cell("Jobs     ", "muted"), bold=True) + self.text(text)] if held else []
+
     def on_click(self) -> None:
-        self.app.simulate_key("2")
+        self.app.simulate_key("2" if any(each.alarming for each in self.session.diagnosis.findings()) else "6")
 
 
 class DevicesScreen(ListScreen[Key], NodeKeys):
@@ -247,7 +257,9 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
 
     def explain(self, key: Key) -> Explanation:
         if rowless := self._rowless(key):
-            return Explanation(rowless.summary, of_finding(self.session, rowless), "evidence")
+            return Explanation(
+                rowless.summary, of_finding(self.session, rowless), "the steps" if rowless.steps else "evidence"
+            )
         row = self._row(key)
         alike = listing([self.screen_context.short_resource(name) for name in self._rows.alike.get(key, ())])
         more = [Part("Also", f"The same holds for {alike}.")] if alike else []
@@ -258,11 +270,18 @@ class DevicesScreen(ListScreen[Key], NodeKeys):
         if self._rowless(key):
             return super().beside(key)
         row, palette = self._row(key), self.screen_context.palette
+        node = self.session.state.get(Node, row.node)
+        traits = [(title, trait(node)) for title, trait in self.session.state.traits.items()] if node else []
         plugin = [Evidence("plugin", 0, f"{row.plugin} is {row.plugin_state}.")] if row.plugin else []
         return [
             ("Evidence", evidence_lines(palette, new_evidence(row.finding) if row.finding else plugin, WIDTH)),
             ("Devices", device_table(palette, row.physical) if row.physical else []),
             ("Jobs", pod_lines(palette, pods_of(self.session, row.node)[:50])),
+            ("History", evidence_lines(palette, earlier_entries(self.session, node) if node else [], WIDTH)),
+            (
+                "Node",
+                [self.screen_context.text(Cell(f"{title:15}", "muted"), value) for title, value in traits if value],
+            ),
         ]
 
     def nothing(self) -> str:

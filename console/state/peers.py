@@ -78,14 +78,20 @@ class _Twins:
     def __init__(self) -> None:
         self.nodes: set[str] = set()
         self.offered: frozenset[str] = frozenset()
-        self._offering = Counter[str]()
+        self._capacities: defaultdict[str, Counter[int]] = defaultdict(Counter)
 
     def count(self, node: Node, step: int) -> set[str]:
         (self.nodes.add if step > 0 else self.nodes.remove)(node.name)
-        self._offering.update({resource: step for resource, capacity in node.capacity.items() if capacity})
+        for resource, capacity in node.capacity.items():
+            self._capacities[resource][capacity] += step * bool(capacity)
         enough, before = max(2, len(self.nodes) / 2), self.offered
-        self.offered = frozenset(resource for resource, nodes in self._offering.items() if nodes >= enough)
+        self.offered = frozenset(resource for resource, nodes in self._capacities.items() if nodes.total() >= enough)
         return set(self.nodes) if self.offered != before else set()
+
+    def unanimous(self, resource: str) -> int:
+        """Returns the capacity of the nodes that have the resource, if they are several and all agree, or else 0."""
+        offering = +self._capacities.get(resource, Counter())
+        return next(iter(offering)) if len(offering) == 1 and offering.total() > 1 else 0
 
 
 class Peers:
@@ -94,6 +100,8 @@ class Peers:
         self._group_of: dict[str, _Group] = {}
         self._twins: defaultdict[Make, _Twins] = defaultdict(_Twins)
         self._twins_of: dict[str, _Twins] = {}
+        self._untyped = _Twins()
+        """The nodes without an instance type. They need not be alike, so no alarm rests on them."""
 
     def offered(self, node: str) -> frozenset[str]:
         """The resources that half of the nodes of the same instance type and pool offer, and at least two of them."""
@@ -104,6 +112,10 @@ class Peers:
         """Returns the capacity that most similar nodes have of the resource, or 0 if they do not agree."""
         group = self._group_of.get(node)
         return group.usual.get(resource, 0) if group else 0
+
+    def likely(self, node: str, resource: str) -> int:
+        """Returns what a node that has lost all its devices most likely had, or 0 if the other nodes do not say."""
+        return self._twins_of.get(node, self._untyped).unanimous(resource)
 
     def replace(self, old: Node | None, new: Node | None) -> set[str]:
         """Updates the groups for a changed node. Returns the nodes whose expected devices have changed as a result."""
@@ -117,7 +129,11 @@ class Peers:
             affected |= group.count(new, 1)
         if old and (twins := self._twins_of.pop(old.name, None)):
             affected |= twins.count(old, -1)
+        elif old:
+            self._untyped.count(old, -1)
         if new and (order := _order_of(new)):
             twins = self._twins_of[new.name] = self._twins[order]
             affected |= twins.count(new, 1)
+        elif new:
+            self._untyped.count(new, 1)
         return affected

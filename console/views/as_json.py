@@ -1,6 +1,5 @@
 """This module turns rows and findings into JSON. The format is public: add fields, and never change or remove any."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from console.model.device_tests import DeviceTest
@@ -9,7 +8,7 @@ from console.model.hardware import HardwareFault, PhysicalDevice, Reading
 from console.model.observations import FindingChange
 from console.text.address import NO_CLUSTER, Address, addressed
 from console.text.phrases import timestamp
-from console.views.path import PathLink
+from console.views.path import Paths
 
 Json = dict[str, Any]
 
@@ -42,15 +41,15 @@ def _ids(device: Reading | HardwareFault) -> Json:
     return {"index": device.index or None, "uuid": device.uuid or None, "pci": device.pci or None}
 
 
-def device_json(row: Device, path: Sequence[PathLink]) -> Json:
+def device_json(row: Device, paths: Paths) -> Json:
     work = row.maintenance
     return {
         "node": row.node,
         "resource": row.resource,
         "capacity": row.capacity,
         "allocatable": row.allocatable,
-        "expected": row.expected,
-        "path": [{"name": link.name, "state": link.state} for link in path],
+        "expected": paths.expected(row),
+        "path": [{"name": link.name, "state": link.state} for link in paths.of(row)],
         "inUse": row.in_use,
         "plugin": row.plugin or None,
         "registration": row.registration,

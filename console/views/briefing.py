@@ -16,6 +16,7 @@ from console.views.details.pod import Why
 from console.views.history import recurrence
 from console.views.path import PathLink, Paths
 
+_VERSION = re.compile(r"\d+\.[\w.+-]*\w")
 _SHELL_SAFE = str.maketrans("`$;|&<>()!", "\u2019\uff04,¦+\u2039\u203a[].")
 
 
@@ -48,10 +49,12 @@ def of_finding(
     node = row.node if row else finding.witness or next(iter(finding.nodes), "")
     rows = (each for each in session.diagnosis.devices_on(node) if each.finding and each.finding.id == finding.id)
     row, account = row or next(rows, None), finding.account
+    change, versions = _change(finding, session.now()), _VERSION.findall(finding.shared)
+    is_the_difference = bool(versions) and all(each in change for each in versions)
     parts = _filled(
         ("Cause", _cause(finding, under_its_title=under_its_title)),
-        ("Changed", [_change(finding, session.now())]),
-        ("Differs", [finding.shared]),
+        ("Changed", [change, "No working node did." * is_the_difference]),
+        ("Differs", [finding.shared * (not is_the_difference)]),
         ("Hits", [_jobs_hit(finding), *account.impact]),
         ("Also", account.notes),
         ("Next", [finding.advice]),
@@ -81,7 +84,8 @@ def _change(finding: Finding, now: float) -> str:
 def _jobs_hit(finding: Finding) -> str:
     waiting = [job for job in finding.workloads if job.waiting]
     if not finding.starved:
-        return f"{named(finding.workloads, 2)}." if finding.workloads and finding.traits.about != "pods" else ""
+        is_untold = any(str(job) not in str(finding.account) for job in finding.workloads[:2])
+        return f"{named(finding.workloads, 2)}." if is_untold and finding.alarming else ""
     pods = f"{count(len(finding.starved), 'pod')} Pending or Failed"
     return f"{listing([str(job) for job in waiting], 2)}: {pods}." if waiting else f"{pods}."
 

@@ -91,6 +91,13 @@ def entries(history: NodeHistory) -> list[Evidence]:
     return sorted((*faults, *deeds), key=lambda each: -each.at)
 
 
+def earlier_entries(session: Session, node: Node) -> list[Evidence]:
+    """Returns the node's entries without the fault that is open now, which its verdict tells."""
+    history = history_of(session, node)
+    faults = [each for each in history.faults if each.is_over or each.until < session.now() - 1]
+    return entries(history._replace(faults=faults)) if session.mode in ("live", "demo") else []
+
+
 def _lasted(fault: Sighting) -> str:
     length = age(fault.until - fault.opened)
     return f"It was over after {length}." if fault.is_over else f"It was watched for {length}, and not seen to end."

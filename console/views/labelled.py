@@ -13,7 +13,7 @@ from console.views.path import path_cells
 from console.views.theme import Palette
 
 MARGIN = 9
-_FIRST_CLAIM = ("Cause", "Next", "Cause", "Changed", "Hits", "Next", "Cause")
+_FIRST_CLAIM = ("Cause", "Next", "Changed", "Cause", "Hits", "Next", "Cause")
 """The order in which parts get one more line, where there is no room for all."""
 _DISPENSABLE = ("Also", "Differs")
 
@@ -23,9 +23,9 @@ def _wrapped(part: Part, width: int, most: int | None = None) -> list[str]:
     lines = wrap(text, width, break_on_hyphens=False)
     if most is None or len(lines) <= most:
         return lines
-    if part.label != "Cause":
+    if part.label not in ("Cause", "Changed"):
         return wrap(text, width, break_on_hyphens=False, max_lines=most, placeholder=" …")
-    # An error has its subject first and its cause last, so its middle goes.
+    # An error has its subject first and its cause last, and a change ends with the new value. So the middle goes.
     shorter = (wrap(abridged(text, size), width, break_on_hyphens=False) for size in range(most * width, 0, -4))
     return next(lines for lines in shorter if len(lines) <= most)
 

@@ -53,10 +53,16 @@ class Paths:
         family = family_of(self._session.profiles, row.resource, profile_named(self._session.profiles, row.profile))
         below = [*self._operator(row, family), *self._node(row), self._hardware(row), *self._stack(row, family)]
         is_held_up = any(link.state in ("failing", "waiting") for link in below)
-        links = [*below, self._plugin(row, is_held_up=is_held_up), _devices(row), self._jobs(row)]
+        links = [*below, self._plugin(row, is_held_up=is_held_up), _devices(row, self.expected(row)), self._jobs(row)]
         if self._session.diagnosis.held("node"):
             return [link._replace(state="not-checked") for link in links]
         return links
+
+    def expected(self, row: Device) -> int | None:
+        """How many devices the node should have. For an empty node with a fault, its like nodes may say."""
+        if row.expected is None and row.status in ("critical", "warning"):
+            return self._state.peers.likely(*row.key) or None
+        return row.expected
 
     def _operator(self, row: Device, family: Profiles) -> Iterator[PathLink]:
         if family not in self._operators:
@@ -124,8 +130,8 @@ def _code(row: Device) -> str:
     return row.finding.code if row.finding and row.finding.alarming else ""
 
 
-def _devices(row: Device) -> PathLink:
-    has, expected = row.allocatable or 0, row.expected
+def _devices(row: Device, expected: int | None) -> PathLink:
+    has = row.allocatable or 0
     label = f"{has:,} of {count(expected, 'device')}" if expected else count(has, "device")
     if _code(row) == codes.TEST_FAILED:
         return PathLink("devices", "failing", "device test")

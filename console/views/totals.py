@@ -12,13 +12,14 @@ def total_cells(session: Session, resource: str) -> list[Cell]:
     pods_known, plugin = sources.covers("pods"), "/" in resource
     in_use = total.in_use if sources.covers("pods" if plugin else "resourceclaims") else None
     pending = session.state.jobs.pending[resource] if pods_known and plugin else None
-    lacks: Role = "degraded" if total.allocatable < total.expected or total.uncounted else "text"
+    likely = [session.state.peers.likely(node, resource) for node in total.uncounted]
+    lacks: Role = "degraded" if total.allocatable < total.expected or likely else "text"
     return [
         Cell(resource),
         Cell(f"{total.nodes - total.faulty:,}/{total.nodes:,}", "degraded")
         if total.faulty
         else Cell(number(total.nodes)),
-        Cell(number(total.expected) + "+" * bool(total.uncounted)),
+        Cell(number(total.expected + sum(likely)) + "+" * (0 in likely)),
         Cell(number(total.capacity)),
         Cell(number(total.allocatable), lacks),
         Cell(number(in_use, "?"), "unknown" if in_use is None else "text"),

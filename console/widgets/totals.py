@@ -13,7 +13,7 @@ from console.widgets.screen_context import ScreenContext
 
 SLOTS = 12
 COLUMNS = (
-    Column("RESOURCE", least=14, keep_end=True),
+    Column("RESOURCE", least=17, keep_end=True),
     Column("NODES", "right"),
     Column("EXPECTED", "right"),
     Column("CAPACITY", "right", spare=1),

@@ -119,7 +119,7 @@ def test_an_absurd_time_in_a_recording_is_no_crash(recording, output):
 
 
 def printed_command(done):
-    (line,) = (line for line in done.stdout.splitlines() if line.startswith("$ "))
+    (line,) = (line for line in done.stdout.splitlines() if line.startswith("Run "))
     return shlex.split(line)[2:]
 
 

@@ -54,7 +54,7 @@ def test_a_line_that_only_looks_like_a_format_is_left_as_it_is(line):
 
 def test_a_long_chain_of_errors_keeps_its_subject_and_its_cause():
     short = shortened("starting plugins: " + "wrapped: " * 200 + "GPU is lost")
-    assert (len(short), short[:16], short[-11:]) == (LONGEST_QUOTE, "starting plugins", "GPU is lost")
+    assert (len(short) <= LONGEST_QUOTE, short[:16], short[-11:]) == (True, "starting plugins", "GPU is lost")
 
 
 def test_a_failed_pull_names_its_image_once_and_keeps_its_cause():

@@ -152,5 +152,5 @@ async def test_a_rollout_and_its_undo_are_on_the_first_screen_and_the_nodes_page
     world.node({GPU: "8/0"})
     async with console(world.session, (80, 24)) as user:
         await user.sees("from plugin:v1 to plugin:v2", "C copies the undo")
-        await user.press("enter", "C", "j", "enter")
+        await user.press("enter", "C", "j", "j", "enter")
         assert user.app.clipboard.endswith("main=plugin:v1")

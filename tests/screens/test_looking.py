@@ -18,9 +18,9 @@ from tests.world import GPU, NOW, World
     ("scenario", "keys", "cause", "next_step"),
     [
         ("kubelet-restart", [], "has not registered again", "R restarts the plugin"),
-        ("unhealthy", [], "reports 2 of 8 devices as unhealthy", "R restarts"),
+        ("unhealthy", [], "Xid 94 on GPU-6b1f02c4", "R restarts"),
         ("scan-once", [], "there should be 8", "S rescans"),
-        ("leader", ["3"], "client-side throttling", "a client of its own"),
+        ("leader", ["3"], "Cause Client-side throttling", "a client of its own"),
         ("teardown", ["2", "enter"], "Service old-virt/virt-api has no ready endpoint", "Try the numbered steps"),
     ],
 )
@@ -32,7 +32,10 @@ async def test_each_incident_shows_its_cause_and_next_step_within_three_keys(dem
 
 async def test_the_first_screen_tells_of_a_finding_that_has_no_row(demo):
     async with demo("teardown") as user:
-        await user.sees(f"✔ {short(VM_1)}", "Also ✖ The deletion of Namespace old-vms")
+        await user.sees(f"✔ {short(VM_1)}", "✖ cluster deletion stuck")
+        assert user.text.count("The deletion of Namespace old-vms") == 1
+    async with demo("teardown", "driver") as user:
+        await user.sees("driver crash-loops", "Also ✖ The deletion of Namespace old-vms")
 
 
 async def test_filter_faults_only_and_sort(demo):
@@ -112,7 +115,7 @@ async def test_stale_data_is_marked_and_never_looks_healthy(console):
         await user.sees("✔ node-1")
         world.session.observe(SourceStatus("nodes", "stale", "connection refused"))
         world.wait(42)
-        await user.sees("stale 42s", "connection refused", "? node-1", "Last known, and now stale")
+        await user.sees("stale 42s", "connection refused", "? node-1", "the last known state")
         assert "✔" not in user.text
 
 
@@ -166,14 +169,14 @@ async def test_a_way_out_is_copied_one_step_at_a_time(demo):
     async with demo("teardown") as user:
         await user.press("2")
         await user.sees("deletion-stuck")
-        await user.press("C", "down", "down")
+        await user.press("C", "down", "down", "down")
         await user.sees("Copy one of these", "patch mutatingwebhookconfiguration virt-api-mutator")
         assert user.app.clipboard == ""
         await user.press("enter")
         await user.sees("Copied")
         commands = user.app.clipboard.splitlines()
         assert all(each.startswith("kubectl --context=PUT-THE-CONTEXT-HERE patch ") for each in commands)
-        assert all('"value":"Ignore"' in each for each in commands)
+        assert all('"failurePolicy":"Ignore"' in each for each in commands)
 
 
 @pytest.mark.parametrize("opening", [("m", "a"), ("colon", "2"), ("ctrl+p",), ("question_mark",)])
@@ -199,10 +202,10 @@ async def test_a_nodes_gpus_are_shown_recorded_replayed_and_in_the_postmortem(de
     line = "0 GPU-6b1f02c4 unhealthy research/trainer"
     async with demo("unhealthy", record=True, record_to=tmp_path / "run", size=(140, 50)) as user:
         await user.press("enter")
-        await user.sees("LAST XID MEMORY ERRORS TEMP", line, "94 not collected 58 °C")
+        await user.sees("LAST XID TEMP", line, "94 58 °C")
         await user.press("J")
         await user.sees("The kernel's log", f"debug node/{GPU_3}")
-        await user.press("escape", "C", "down", "enter")
+        await user.press("escape", "C", "down", "down", "enter")
         assert f"Node: {GPU_3}" in user.app.clipboard
         await user.session.until(
             lambda: any(

@@ -16,4 +16,4 @@ async def test_a_message_that_expires_while_its_toast_is_made_does_not_freeze_th
         await user.press("r")
         await eventually(lambda: made and not user.app.screen.query(Toast), what="the toast to come and go")
         await user.press("2")
-        await user.sees("STARVED")
+        await user.sees("devices-unhealthy")

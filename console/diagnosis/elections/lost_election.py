@@ -71,7 +71,7 @@ def cause_of_loss(lines: Sequence[str]) -> LossReason | None:
             return cause._replace(lines=(*found[-2:], *ending[-2:]))
     if ending:
         return LossReason(
-            "unknown, because the log shows the loss but no reason",
+            "the log shows the loss, but no reason",
             "Read the pod's previous log in full.",
             tuple(ending[-2:]),
         )

@@ -159,11 +159,11 @@ def _why_no_leader(facts: LockFacts) -> str:
 def _finding(facts: LockFacts, state: ElectionState) -> Finding:
     finding = _flapping(facts) if state == "flapping" else _stale(facts)
     if facts.crashed and (ended := facts.crashed[1].last_exit) and ended.reason == "OOMKilled":
-        account = finding.account.with_note("The cause: the leader was OOMKilled.")
+        account = finding.account.because(Account("The leader was OOMKilled."))
         return replace(finding, account=account, advice="Raise the controller's memory limit.")
     if cause := facts.cause:
         evidence = (*finding.evidence, *(Evidence("log", facts.cause_read_at, line) for line in cause.lines))
-        account = finding.account.with_note(f"The cause: {cause.text}.")
+        account = finding.account.because(Account(f"{cause.text[0].upper()}{cause.text[1:]}."))
         return replace(finding, account=account, advice=cause.advice, evidence=evidence)
     pod = facts.witness
     if pod is None or pod.ready or pod.finished or not (symptom := symptom_of(facts.state, facts.profiles, pod)).quote:

@@ -183,7 +183,9 @@ def _apiservice_down(state: State, down: Backend, apis: list[APIService]) -> Fin
         id=f"{codes.APISERVICE_DOWN}/{down.service}",
         code=codes.APISERVICE_DOWN,
         severity="warning",
-        title=f"The aggregated API {names} is not available",
+        title=f"The aggregated APIs {names} are not available"
+        if apis[1:]
+        else f"The aggregated API {names} is not available",
         account=Account(
             f"{without_pods(down) or apis[0].message.removesuffix('.')}.",
             impact=("Discovery is incomplete, so no namespace can finish deleting.",),

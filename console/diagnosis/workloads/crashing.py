@@ -156,7 +156,7 @@ class CrashingJobs:
     def _account(self, witnesses: list[Crash]) -> Account:
         lead, jobs = _most_telling(witnesses), sorted({str(each.job_key) for each in witnesses})
         if self._blame.blame_of(lead) == "node":
-            return self._told(lead).with_impact(f"That error is a fault of {lead.suspect}, and not of the job.")
+            return self._told(lead).with_note(f"That error is a fault of {lead.suspect}, and not of the job.")
         return self._told(lead).with_impact(
             f"Different jobs fail on {lead.suspect}, and not in general: {listing(jobs)}."
         )

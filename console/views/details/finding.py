@@ -82,7 +82,9 @@ def title_lines(palette: Palette, briefing: Briefing, now: float) -> list[Text]:
     return [
         styled(palette, Cell(f"{mark.text} {finding.summary}", mark.role), bold=True),
         styled(
-            palette, Cell(f"{finding.severity} {finding.code}{since}  ", "muted"), Cell(briefing.recurrence, "degraded")
+            palette,
+            Cell(f"{finding.severity} {finding.code}{since}", "muted"),
+            Cell(briefing.recurrence and f", {briefing.recurrence}", "degraded"),
         ),
     ]
 
@@ -127,7 +129,7 @@ def particulars(palette: Palette, finding: Finding, now: float, shorten: Callabl
         shown = (Evidence(each.source, each.at, shorten(str(each))) for each in evidence)
         title = f"Evidence from {shorten(finding.witness)}" if finding.details else "Evidence"
         parts += [heading(palette, title), evidence_table(palette, shown, now)]
-    if finding.workloads[2:] or (finding.workloads and finding.traits.about == "pods" and not finding.starved):
+    if finding.workloads[2:]:
         parts += [heading(palette, "Jobs"), *job_lines(palette, finding)]
     starved = () if finding.workloads else finding.starved
     for title, names in (("Nodes", finding.nodes[1:] and finding.nodes), ("Pods Pending or Failed", starved)):

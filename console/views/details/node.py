@@ -19,7 +19,7 @@ from console.views.briefing import cordon_note, of_finding, of_row
 from console.views.charts import SPAN, bars, lowest_per_slot
 from console.views.details.finding import evidence_table, heading, new_evidence
 from console.views.details.hardware import device_table
-from console.views.history import coverage, entries, history_of
+from console.views.history import coverage, earlier_entries
 from console.views.labelled import briefing_lines
 from console.views.marks import MARKS, STALE, Cell, device_cells, styled, worst_first
 from console.views.path import Paths
@@ -76,14 +76,11 @@ def _events(session: Session, node: str, besides: Collection[str] = ()) -> list[
 
 
 def _history(palette: Palette, session: Session, node: Node) -> list[RenderableType]:
-    history, now = history_of(session, node), session.now()
-    # The fault that is open now is told above.
-    is_open = bool(history.faults) and not history.faults[-1].is_over and history.faults[-1].until >= now - 1
-    if not (earlier := entries(history._replace(faults=history.faults[: -1 if is_open else None]))):
+    if not (earlier := earlier_entries(session, node)):
         return []
+    now = session.now()
     extent = styled(palette, Cell(coverage(session.past, session.context, now - RECALL, now), "muted"))
-    title = heading(palette, f"History ({count(len(history.faults), 'fault')})")
-    return [title, evidence_table(palette, earlier[:MOST_EVENTS], now), extent]
+    return [heading(palette, "History"), evidence_table(palette, earlier[:MOST_EVENTS], now), extent]
 
 
 def node_json(session: Session, node: Node) -> Json:
@@ -95,9 +92,7 @@ def node_json(session: Session, node: Node) -> Json:
         "node": {"name": node.name, "ready": node.ready, "cordoned": node.cordoned, "kubelet": node.kubelet},
         "handover": node.handover
         and {"by": node.handover.who, "at": when(node.handover.at), "reason": node.handover.why or None},
-        "devices": [
-            device_json(row, Paths(session).of(row)) for row in worst_first(session.diagnosis.devices_on(node.name))
-        ],
+        "devices": [device_json(row, Paths(session)) for row in worst_first(session.diagnosis.devices_on(node.name))],
         "findings": [finding_json(finding, now, session.address) for finding in findings_on(session, node.name)],
         "tests": [device_test_json(test) for test in session.state.tests_on(node.name).values()],
         "pods": [
@@ -129,7 +124,7 @@ def node_view(palette: Palette, session: Session, name: str, width: int, first: 
     for finding in findings_on(session, name):
         if not (finding.traits.has_device_row or finding.id in told):
             parts += [heading(palette, finding.summary), *briefing_lines(palette, of_finding(session, finding), width)]
-    parts += _history(palette, session, node) if node and session.mode in ("live", "demo") else ()
+    parts += _history(palette, session, node) if node else ()
     parts += [heading(palette, "Host"), evidence_table(palette, _host(session, name), now)]
     pods = pods_of(session, name)
     known = session.state.sources.covers("pods")

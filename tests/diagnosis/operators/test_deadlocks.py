@@ -224,3 +224,18 @@ def test_a_daemonset_whose_pods_are_refused_is_not_merely_rolling_out(world, ago
     world.put(objects.event("DaemonSet", "kube-system/nvidia-device-plugin", NOW - ago, "FailedCreate", error))
     assert [each.status for each in world.session.diagnosis.components()] == [status]
     assert ("webhook" if status == "warning" else "controller-manager") in world.alarm.advice
+
+
+def test_many_webhooks_of_a_deployment_at_zero_are_one_finding_with_a_few_commands(world):
+    deployment = objects.deployment("acme/controller", LONG_AGO)
+    deployment["spec"] |= {"replicas": 0, "template": {"metadata": {"labels": {"app": "acme"}}}}
+    hooks = [objects.webhook(f"v{number}.acme.example", SERVICE, "acme.example", "widgets") for number in range(40)]
+    world.put(
+        deployment | {"status": {}},
+        objects.new("v1", "Service", SERVICE, LONG_AGO, spec={"selector": {"app": "acme"}}),
+        objects.new(
+            "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "acme", LONG_AGO, webhooks=hooks
+        ),
+    )
+    assert "Deployment acme/controller is scaled to zero" in world.alarm.account.text
+    assert [len(step.commands) for step in world.alarm.steps] == [1, 1]

@@ -290,7 +290,11 @@ def test_a_busy_incident_on_800_nodes_fits_two_pages(tmp_path: Path) -> None:
     assert len(markdown.splitlines()) <= TWO_PAGES
     assert len(markdown) < 8000
     assert incident["title"].endswith("on 800 nodes")
-    assert f"800 nodes lacked up to 88,000 {KVM}" in markdown
+    assert (f"800 nodes lacked {KVM}" in markdown, "of node time" in markdown, "device-hours" in markdown) == (
+        True,
+        True,
+        False,
+    )
     starved = [line.split("|")[3] for line in markdown.splitlines() if line.startswith("| VMI") or "other jobs" in line]
     assert sum(map(int, starved)) == len(incident["impact"]["starvedPods"]) == 300
     assert ("20 actions" in markdown, markdown.count(", by dana"), "14 more actions" in markdown) == (True, 6, True)

@@ -160,7 +160,7 @@ def _effect(facts: ResourceFacts) -> str:
     if facts.allocatable:
         return f"{facts.allocatable} {facts.resource} are still allocatable, and pods that get them may fail."
     if facts.pod and facts.pod.held_by:
-        return f"Until that is fixed, {facts.name} waits in Init."
+        return f"Meanwhile {facts.name} waits in Init."
     if facts.is_unnamed:
-        return f"Until that is fixed, {facts.name} offers no devices."
+        return f"Meanwhile {facts.name} offers no devices."
     return f"No {facts.resource} is allocatable."
