@@ -38,7 +38,7 @@ async def get_node(name: str, output: str) -> int:
         await session.inspector.read_devices(name)
         await session.concluded(wait=False)
         if output == "table":
-            await session.recall()
+            await session.recall_briefly(always=True)
         for line in (*blind_spots(session), *session.troubles):
             say(line)
         if output == "json":

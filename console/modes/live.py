@@ -183,10 +183,10 @@ class LiveSession(Session):
             await self.until(lambda: not self.state.sources.any_in("stale", MAIN_SOURCES), HICCUP)
             await self.concluded(wait=observe is None)
 
-    async def recall_briefly(self) -> None:
-        """Loads the past for a one-off command that has an alarm to show, unless that takes long."""
+    async def recall_briefly(self, *, always: bool = False) -> None:
+        """Loads the past for a one-off command, unless that takes long or there is no alarm to show it with."""
         with suppress(TimeoutError, ConsoleError):
-            if any(each.alarming and each.nodes for each in self.diagnosis.findings()):
+            if always or any(each.alarming and each.nodes for each in self.diagnosis.findings()):
                 await asyncio.wait_for(self.recall(), HICCUP)
 
     def note(self, text: str) -> None:

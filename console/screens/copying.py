@@ -63,7 +63,7 @@ class CopyDialog(Dialog[str]):
 
     def compose(self) -> ComposeResult:
         with frame("Copy one of these") as box:
-            box.border_subtitle = "↑ ↓ choose · page down scrolls · enter copies what is shown · esc cancels"
+            box.border_subtitle = "↑ ↓ choose · page down scrolls · enter copies this · esc cancels"
             yield self._list
             yield self._scroll
 

@@ -89,7 +89,9 @@ class RowlessFindings(Readout):
     def _waiting_jobs(self) -> list[Text]:
         """Without a fault, the jobs that do not run are what the user has most likely come for."""
         diagnosis, waiting = self.session.diagnosis, self.session.state.jobs.waiting
-        reasons = sorted({each.reason for each in (*diagnosis.waits().values(), *diagnosis.jobs().values())})
+        reasons = sorted(
+            {each.reason for each in diagnosis.waits().values()} | {each.reason for each in diagnosis.jobs().values()}
+        )
         pods, jobs = sum(map(waiting.size, waiting.groups())), len(diagnosis.jobs())
         held = listing([f"{count(pods, 'pod')} Pending"] * bool(pods) + [f"{count(jobs, 'job')} down"] * bool(jobs))
         text = Cell(f"{held} (press 6 for why): {', '.join(reasons)}", "degraded")
