@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 
 import console
-from benchmarks import beside_k9s, jobs, limits, recording
+from benchmarks import beside_k9s, limits, recording, waiting
 
 PARTS = {
     "k9s": beside_k9s.run,
-    "jobs": jobs.run,
+    "waiting": waiting.run,
     "small": limits.small,
     "recording": recording.run,
     "largest": limits.largest,

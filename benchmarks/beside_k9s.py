@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from statistics import median
 
-from benchmarks import fleet, requests
+from benchmarks import commands, fleet, requests
 from benchmarks.load import Loader, in_background
 from benchmarks.stopwatch import FIRST_ROWS, LOADED, Timed, p95, row
 from tests.cluster import ControlPlane, conda_install
@@ -21,10 +21,10 @@ WATCHED = 12
 LISTS = {
     "Devices": ("1", "SOCKET"),
     "groups": ("b", "BROKEN"),
-    "Findings": ("2", "STARVED"),
-    "Operators": ("4", "DETAIL"),
+    "Findings": ("2", "WHAT"),
+    "Operators": ("4", "KIND"),
     "Timeline": ("5", "TIME"),
-    "Workloads": ("6", "QUEUE"),
+    "Workloads": ("6", "REASON"),
 }
 """Each with its key and a title of its own. Leaders has no rows here, and does not grow with the fleet."""
 
@@ -34,6 +34,7 @@ def run(folder: Path) -> None:
         loader = Loader(cluster, 5000)
         asyncio.run(loader.fill())
         compare(cluster, loader)
+        commands.why_beside_check(cluster, loader.nodes)
         keys_on_every_list(cluster, loader)
         requests.at_start_and_at_rest(cluster, loader.nodes)
         requests.in_a_storm(cluster, loader)

@@ -11,6 +11,7 @@ from typing import Literal
 from console.sources.demo import objects
 from console.sources.demo.objects import Json
 from console.text.phrases import timestamp
+from tests.gpu_operator import owned
 
 GPU = "nvidia.com/gpu"
 OPERATOR, PLUGIN, DRIVER = "gpu-operator", "nvidia-device-plugin-daemonset", "nvidia-driver-daemonset"
@@ -105,7 +106,20 @@ def _conditions(*, has_xid: bool) -> list[Json]:
 
 
 def daemonsets(nodes: int) -> list[Json]:
-    return [objects.daemonset(f"{OPERATOR}/{name}", BORN, _operand_spec(name), nodes) for name in OPERANDS]
+    return [owned(objects.daemonset(f"{OPERATOR}/{name}", BORN, _operand_spec(name), nodes)) for name in OPERANDS]
+
+
+def operator() -> list[Json]:
+    """The operator's Deployment and its pod."""
+    key, spec = f"{OPERATOR}/gpu-operator", filled(objects.workload_spec({}), "gpu-operator:v25.3.0")
+    labels = {"app": "gpu-operator"}
+    deployment = objects.deployment(key, BORN)
+    deployment["spec"] |= {
+        "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": spec},
+    }
+    deployment["status"] |= {"replicas": 1}
+    return [deployment, _running(f"{key}-59b46b7949-x7k2p", 0, spec, "ReplicaSet")]
 
 
 def events(nodes: int) -> list[Json]:
@@ -118,15 +132,15 @@ def pod(number: int, nodes: int) -> Json:
     if layer < len(OPERANDS):
         return _operand(OPERANDS[layer], place, fault_of(place))
     if layer == len(OPERANDS) and fault_of(place) != "driver":
-        return _job_pod(number, place, "running")
-    return _job_pod(number, place, "waiting" if 0 <= fewest_pods(nodes) - 1 - number < waiting_pods(nodes) else "cpu")
+        return job_pod(number, place, "running")
+    return job_pod(number, place, "waiting" if 0 <= fewest_pods(nodes) - 1 - number < waiting_pods(nodes) else "cpu")
 
 
 def _operand_spec(name: str) -> Json:
     spec = objects.plugin_spec() if name == PLUGIN else objects.workload_spec({})
     if name not in (DRIVER, OPERANDS[1]):
         spec["initContainers"] = [{"name": "driver-validation", "image": "images.test/validator:v25.3.0"}]
-    return _filled(spec, f"{name}:v25.3.0") | {"nodeSelector": {f"{GPU}.deploy.{name}": "true"}}
+    return filled(spec, f"{name}:v25.3.0") | {"nodeSelector": {f"{GPU}.deploy.{name}": "true"}}
 
 
 def _operand(name: str, node: int, fault: str) -> Json:
@@ -144,10 +158,10 @@ def _operand(name: str, node: int, fault: str) -> Json:
     return made
 
 
-def _job_pod(number: int, node: int, state: Literal["running", "waiting", "cpu"]) -> Json:
+def job_pod(number: int, node: int, state: Literal["running", "waiting", "cpu"]) -> Json:
     """Jobs have 16 pods, and a pod takes a whole node's GPUs."""
     job = f"{'serve' if state == 'cpu' else 'train'}-{number // 16}"
-    spec = _filled(objects.workload_spec({} if state == "cpu" else {GPU: 8}), "trainer:v1")
+    spec = filled(objects.workload_spec({} if state == "cpu" else {GPU: 8}), "trainer:v1")
     made = _running(f"{TEAMS[number // 16 % len(TEAMS)]}/{job}-{number:05x}", node, spec, "Job")
     made["metadata"]["ownerReferences"][0]["apiVersion"] = "batch/v1"
     made["metadata"]["labels"] |= {"jobset.sigs.k8s.io/jobset-name": job, "kueue.x-k8s.io/queue-name": "research"}
@@ -175,7 +189,7 @@ def _running(key: str, node: int, spec: Json, owner: str) -> Json:
     return made
 
 
-def _filled(spec: Json, image: str) -> Json:
+def filled(spec: Json, image: str) -> Json:
     container = spec["containers"][0]
     container["image"] = f"images.test/{image}"
     container["env"] = [{"name": f"SETTING_{each}", "value": _digest(image, each)[:12]} for each in range(10)]
@@ -194,7 +208,7 @@ def storm(nodes: int, at: float) -> Iterator[Json]:
         yield from (driver, _operand(PLUGIN, number, "driver"), node(number, "driver"))
         yield _warning(driver, at, "BackOff", "Back-off restarting failed container main")
         for refusal in range(4):
-            refused = _job_pod(10**6 + 4 * number + refusal, number, "running")
+            refused = job_pod(10**6 + 4 * number + refusal, number, "running")
             failure = {"reason": "UnexpectedAdmissionError", "message": f"Pod was rejected: {message}"}
             refused["status"] = {"phase": "Failed", "startTime": timestamp(at), **failure}
             yield from (refused, _warning(refused, at, "UnexpectedAdmissionError", message))
@@ -202,22 +216,3 @@ def storm(nodes: int, at: float) -> Iterator[Json]:
 
 def _warning(about: Json, at: float, reason: str, message: str) -> Json:
     return objects.event("Pod", objects.key_of(about), at, reason, message, "kubelet") | {"type": "Warning"}
-
-
-def _job(key: str, **spec: object) -> Json:
-    pod_spec = _filled(objects.workload_spec({GPU: 8}), "trainer:v1") | {"restartPolicy": "Never"}
-    return objects.new("batch/v1", "Job", key, BORN, spec={"template": {"spec": pod_spec}, **spec})
-
-
-def finished_job(number: int) -> Json:
-    at = timestamp(BORN)
-    ended = [{"type": name, "status": "True", "lastTransitionTime": at} for name in ("SuccessCriteriaMet", "Complete")]
-    status = {"startTime": at, "completionTime": at, "succeeded": 1, "conditions": ended}
-    return _job(f"{TEAMS[number % len(TEAMS)]}/finished-{number}") | {"status": status}
-
-
-def crashing_pod(number: int, nodes: int, at: float) -> Json:
-    """A pod that has just failed. Each of 500 jobs has four such pods, on four nodes."""
-    made = _job_pod(2 * 10**6 + 16 * (number // 4) + number % 4, number * 2 % nodes, "running")
-    made["metadata"]["creationTimestamp"] = timestamp(at - 60)
-    return objects.ended(made, at)

@@ -12,10 +12,11 @@ from multiprocessing import Process
 import aiohttp
 import yaml
 
-from benchmarks import fleet
+from benchmarks import fleet, jobs
 from console.sources.demo.objects import Json
 from console.text.phrases import timestamp
 from tests.cluster import ControlPlane
+from tests.gpu_operator import cluster_policy
 
 _BRIEF = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
 
@@ -37,33 +38,44 @@ class Loader:
         async with self._client() as http:
             for namespace in (fleet.OPERATOR, *fleet.TEAMS):
                 await _send(http, "POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
-            for daemonset in fleet.daemonsets(self.nodes):
-                await _create(http, daemonset)
+            for thing in (*map(jobs.definition, jobs.CUSTOM_KINDS), *fleet.daemonsets(self.nodes), *fleet.operator()):
+                await _create(http, thing)
             for event in fleet.events(self.nodes):
                 await _create(http, event)
             await _each(self.nodes, lambda number: _send(http, "POST", "/api/v1/nodes", fleet.node(number)))
             await _each(self.pods, lambda number: _create(http, fleet.pod(number, self.nodes)))
+            for thing in (cluster_policy(since=fleet.BORN), *jobs.queues()):
+                await _create(http, thing)
+            await self._add_jobs(http)
 
-    async def add_jobs(self, finished: int, crashing: int) -> None:
-        async with self._client() as http:
-            await _each(finished, lambda number: _create(http, fleet.finished_job(number)))
-            await _each(crashing, lambda number: _create(http, fleet.crashing_pod(number, self.nodes, time.time())))
+    async def _add_jobs(self, http: aiohttp.ClientSession) -> None:
+        async def enqueue(number: int) -> None:
+            await _create(http, jobs.workload_of(jobs.queued_job(number)))
+            await _create(http, jobs.queued_job(number))
+
+        await _each(jobs.FINISHED * self.nodes, lambda number: _create(http, jobs.finished_job(number)))
+        await _each(int(jobs.QUEUED * self.nodes), enqueue)
+        await _each(
+            int(jobs.CRASHING * self.nodes),
+            lambda number: _create(http, jobs.crashing_pod(number, self.nodes, time.time())),
+        )
 
     async def read_and_discard(self) -> float:
-        """The floor under any client's loading time: nodes and pods side by side, in gzipped pages of 500."""
+        """The floor under any client's loading time: the large kinds side by side, in gzipped pages of 500."""
 
-        async def read(http: aiohttp.ClientSession, kind: str) -> None:
+        async def read(http: aiohttp.ClientSession, path: str) -> None:
             token = ""
             while True:
-                async with http.get(f"/api/v1/{kind}", params={"limit": 500, "continue": token}) as reply:
-                    more = re.search(rb'"continue":"([^"]+)"', (await reply.read())[:2000])
+                async with http.get(path, params={"limit": 500, "continue": token}) as reply:
+                    more = re.search(rb'"continue":"([^"]+)"', (body := await reply.read())[:2000] + body[-2000:])
                 if not more:
                     return
                 token = more[1].decode()
 
         began = time.monotonic()
         async with self._client() as http:
-            await asyncio.gather(read(http, "nodes"), read(http, "pods"))
+            paths = ("/api/v1/nodes", "/api/v1/pods", "/apis/batch/v1/jobs", f"/apis/{jobs.KUEUE}/workloads")
+            await asyncio.gather(*(read(http, path) for path in paths))
         return time.monotonic() - began
 
     async def churn(self, rate: int, seconds: float) -> None:
@@ -129,13 +141,14 @@ def in_background(work: Callable[[], Awaitable[None]]) -> Iterator[None]:
 def _path(thing: Json) -> str:
     api = "api" if thing["apiVersion"] == "v1" else "apis"
     namespace = thing["metadata"]["namespace"] and f"/namespaces/{thing['metadata']['namespace']}"
-    return f"/{api}/{thing['apiVersion']}{namespace}/{thing['kind'].lower()}s/{thing['metadata']['name']}"
+    plural, *_ = jobs.CUSTOM_KINDS.get(thing["kind"], [f"{thing['kind'].lower()}s"])
+    return f"/{api}/{thing['apiVersion']}{namespace}/{plural}/{thing['metadata']['name']}"
 
 
 async def _create(http: aiohttp.ClientSession, thing: Json) -> None:
     del thing["metadata"]["uid"]
     await _send(http, "POST", _path(thing).rpartition("/")[0], thing)
-    if "status" in thing:
+    if "status" in thing and thing["kind"] not in jobs.CUSTOM_KINDS:
         await _send(http, "PUT", f"{_path(thing)}/status", thing)
 
 

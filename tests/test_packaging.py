@@ -39,7 +39,7 @@ def test_an_installed_copy_runs_the_demo_and_check(source, tmp_path, shared_api)
         )
 
     assert run("python", "-c", "import console; print(console.__file__)").startswith(str(prefix))
-    assert "0 findings" in run("kubectl-devconsole", "check")
+    assert "no finding" in run("kubectl-devconsole", "check")
     with Terminal(
         "demo", "--theme", "light", "--record", "run", program=prefix / "bin/devconsole", cwd=tmp_path
     ) as demo:

@@ -14,6 +14,7 @@ from console.text.names import check_name
 if TYPE_CHECKING:
     from console.inquiry.answer import Answer
     from console.inquiry.subject import Name, Subject
+    from console.modes.live import LiveSession
     from console.session import Session
 
 
@@ -44,30 +45,51 @@ def _parsed(text: str) -> Name:
 
 
 async def explain(name: Name, output: str, path: Path | None, at: float | None) -> int:
+    from dataclasses import replace
+
     from console.cli.check import read_file
-    from console.modes.live import open_live
+    from console.modes.live import LiveSession, connected
+    from console.sources.live.focus import focus_on
 
     if path:
-        return await _answer(await read_file(path, at), name, output)
-    async with open_live(live_options(record=False)) as session:
-        await session.concluded(wait=False)
-        await session.recall_briefly()
-        return await _answer(session, name, output)
+        return _print(*await _inquire(await read_file(path, at), name), output)
+    async with connected(live_options(record=False)) as (cluster, options):
+        if not options.extent.namespaces and (
+            focus := await focus_on(cluster.requests, options.profiles, name.namespace, name.name)
+        ):
+            narrow = replace(options, extent=replace(options.extent, focus=focus))
+            async with LiveSession(cluster, narrow).running() as session:
+                await _load(session)
+                if (found := await _inquire(session, name))[2].stands_alone:
+                    return _print(*found, output)
+        async with LiveSession(cluster, options).running() as session:
+            await _load(session)
+            return _print(*await _inquire(session, name), output)
 
 
-async def _answer(session: Session, name: Name, output: str) -> int:
-    from console.cli.process import say
+async def _load(session: LiveSession) -> None:
+    await session.concluded(wait=False)
+    await session.recall_briefly()
+
+
+async def _inquire(session: Session, name: Name) -> tuple[Session, Subject, Answer]:
     from console.inquiry.answer import Inquiry
     from console.inquiry.subject import find_subject
-    from console.views.blind_spots import blind_spots
 
     subject = await find_subject(session, name)
     inquiry = Inquiry(session, subject)
     await inquiry.look()
     session.settle()
+    return session, subject, inquiry.answer()
+
+
+def _print(session: Session, subject: Subject, answer: Answer, output: str) -> int:
+    from console.cli.process import say
+    from console.views.blind_spots import blind_spots
+
     for line in (*blind_spots(session), *session.troubles):
         say(line)
-    (_print_json if output == "json" else _print_text)(session, subject, inquiry.answer())
+    (_print_json if output == "json" else _print_text)(session, subject, answer)
     return 0
 
 

@@ -28,6 +28,11 @@ class Answer(NamedTuple):
     command: str = ""
     """A command to which the advice leads."""
 
+    @property
+    def stands_alone(self) -> bool:
+        """Whether the answer holds without a look at other jobs and nodes, or at the pods of a controller."""
+        return self.why.reason not in ("unknown", "lost", "cannot-start", "cannot-end", *_UNEXPLAINED)
+
 
 class Inquiry:
     def __init__(self, session: Session, subject: Subject) -> None:

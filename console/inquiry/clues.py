@@ -61,7 +61,7 @@ def of_differences(state: State, pod: Pod) -> Iterator[Clue]:
     working = [each.job for each in islice(alike, MOST_PEERS) if each.job]
     for field, read in (("runtimeClassName", attrgetter("runtime_class")), ("schedulerName", attrgetter("scheduler"))):
         if len(values := set(map(read, working))) == 1 and (usual := values.pop()) != read(own):
-            text = f"The pod has {field} {read(own) or 'unset'}. Every other job that runs has {usual or 'none'}."
+            text = f"The pod has {field} {read(own) or 'unset'}. Other jobs that run have {usual or 'none'}."
             yield Clue("Differs", text, f"Try the pod with {field} {usual or 'unset'}.")
     siblings = {each.job.image for each in state.jobs.pods.unordered(pod.job_key) if each.ready and each.job}
     if siblings and own.image not in siblings:

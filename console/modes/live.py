@@ -88,7 +88,7 @@ class LiveSession(Session):
             clock=SteadyClock(cluster.server_ahead),
         )
         self.options, self.reader = options, cluster.requests
-        self.state.has_every_node = not (extent.selector or extent.node)
+        self.state.has_every_node = not (extent.selector or extent.node or extent.focus)
         if cluster.mode == "live":
             self.address = _kubectl(cluster, options.flags)[1:]
         if abs(cluster.server_ahead) > CLOCKS_DISAGREE:
@@ -273,22 +273,21 @@ async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
 
 @asynccontextmanager
 async def open_live(options: Options) -> AsyncIterator[LiveSession]:
+    async with connected(options) as (cluster, options), LiveSession(cluster, options).running() as session:
+        yield session
+
+
+@asynccontextmanager
+async def connected(options: Options) -> AsyncIterator[tuple[Cluster, Options]]:
+    """Logs in. The options come back with the config file's settings for the context."""
     target = resolve(options.flags)
     settings = options.config.contexts.get(target.context, ContextSettings())
     extent = replace(options.extent, namespaces=options.extent.namespaces or settings.namespaces)
     async with connect(target, interactive=options.attended) as connection:
         writer = None if options.readonly or settings.readonly else writer_of(connection)
-        cluster = Cluster(
-            target.context,
-            connection.version,
-            connection.watches,
-            connection.requests,
-            writer,
-            "live",
-            connection.server_ahead,
-        )
-        async with LiveSession(cluster, replace(options, extent=extent)).running() as session:
-            yield session
+        readers = connection.watches, connection.requests
+        cluster = Cluster(target.context, connection.version, *readers, writer, "live", connection.server_ahead)
+        yield cluster, replace(options, extent=extent)
 
 
 @asynccontextmanager

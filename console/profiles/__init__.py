@@ -264,6 +264,7 @@ class Profile(Section, frozen=True, eq=False):
     instance_types: tuple[str, ...] = ()
     stand_ins: tuple[str, ...] = ()
     """The resource names under which other plugins offer the same hardware."""
+    images: tuple[str, ...] = ()
     ignored_workloads: tuple[str, ...] = ()
     operator_labels: tuple[str, ...] = ()
     """Node labels that an operator sets, and a person must not."""

@@ -24,8 +24,8 @@ from console.views.marks import MARKS, Cell, number, styled
 from console.views.theme import TERMINAL
 
 EXIT_CODES_WORST_FIRST = (1, 2, 3, 0)
-TIME_TO_PRINT = 0.1
-"""The share of the request timeout that is kept for closing the connections and printing."""
+TIME_TO_PRINT = 0.15
+"""The share of the request timeout that is kept for starting up, closing the connections and printing."""
 
 
 class Look(NamedTuple):

@@ -91,8 +91,11 @@ def _telling(log: Sequence[str], vendors: Sequence[Profile]) -> tuple[str, ...]:
 
 
 def event_list(reference: str, at: float, events: Iterable[Event]) -> EventList:
-    """Keeps the latest Event of each reason. `reference` is the object, as 'Kind namespace/name'."""
+    """Keeps the latest Event of each reason and sender. `reference` is the object, as 'Kind namespace/name'."""
     kind, namespace, name = split_reference(reference)
-    latest = {(each.reason, each.is_warning): each for each in sorted(events, key=lambda each: (each.at, each.name))}
+    latest = {
+        (each.reason, each.is_warning, each.component): each
+        for each in sorted(events, key=lambda each: (each.at, each.name))
+    }
     kept = sorted(latest.values(), key=lambda each: each.at)[-MOST_WARNINGS:]
     return EventList(kind, at, tuple(kept), name=name, namespace=namespace)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from console.model.nodes import Node
 
 FEWEST_PEERS = 3
-_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 # These distributions write their own name there, whatever the machine is.
 _NOT_A_TYPE = ("", "k3s", "rke2")
 # Two nodes that differ in these are configured differently on purpose.
@@ -25,13 +25,13 @@ def _settings_among(keys: tuple[str, ...]) -> list[str]:
 
 
 def instance_type_of(node: Node) -> str:
-    instance_type = node.labels.get(_INSTANCE_TYPE) or node.labels.get("beta.kubernetes.io/instance-type", "")
+    instance_type = node.labels.get(INSTANCE_TYPE) or node.labels.get("beta.kubernetes.io/instance-type", "")
     # vSphere's names give only CPUs and memory.
     return "" if instance_type in _NOT_A_TYPE or instance_type.startswith("vsphere-vm.") else instance_type
 
 
 def is_virtual(node: Node) -> bool:
-    return node.labels.get(_INSTANCE_TYPE, "") not in _NOT_A_TYPE
+    return node.labels.get(INSTANCE_TYPE, "") not in _NOT_A_TYPE
 
 
 def _order_of(node: Node) -> Make | None:

@@ -53,8 +53,8 @@ def of_finding(
     is_the_difference = bool(versions) and all(each in change for each in versions)
     parts = _filled(
         ("Cause", _cause(finding, under_its_title=under_its_title)),
-        ("Changed", [change, "No working node did." * is_the_difference]),
-        ("Differs", [finding.shared * (not is_the_difference)]),
+        ("Changed", [change]),
+        ("Differs", ["No working node has that change." if is_the_difference else finding.shared]),
         ("Hits", [_jobs_hit(finding), *account.impact]),
         ("Also", account.notes),
         ("Next", [finding.advice]),

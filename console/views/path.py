@@ -68,7 +68,13 @@ class Paths:
         if family not in self._operators:
             operators = operators_of(self._state, family, Now(self._session.now()))
             self._operators[family] = [
-                "failing" if each.fault() else "ok" if any(pod.ready for pod in each.pods) else "not-checked"
+                "failing"
+                if each.outage
+                else "waiting"
+                if each.fault()
+                else "ok"
+                if any(pod.ready for pod in each.pods)
+                else "not-checked"
                 for each in operators
             ]
         states = ["failing"] * (row.broken_link == "operator") + self._operators[family]

@@ -62,7 +62,7 @@ def test_unhealthy_devices_appear_with_no_key_pressed_and_the_probe_names_their_
         plugin.say("XidCriticalError: Xid=94 on Device=dev-7 [/dev/nvidia7]")
         plugin.set_devices(8, unhealthy=["dev-7", "dev-8"])
         console.shows("▲", "gpu 8 6 0", "registered ~present", "was 8")
-        console.shows("devices-unhealthy")
+        console.shows("6 of 8 devices")
         console.shows("Xid=94")
 
         # With one healthy device at a time, we know which one each pod gets.

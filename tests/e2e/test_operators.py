@@ -38,7 +38,7 @@ def test_a_controller_that_loses_its_lease_to_throttling_is_flapping_for_that_ca
     check = until(lambda: (check := Check(node_cluster)).election(LEASE) == "flapping" and check, what="flapping")
     (finding,) = check.alarms
     assert finding["code"] == "leader-flapping"
-    assert "client-side throttling" in finding["detail"]
+    assert "Client-side throttling" in finding["detail"]
     assert "client of its own" in finding["advice"]
     assert any("rate limiter" in evidence["text"] for evidence in finding["evidence"])
 

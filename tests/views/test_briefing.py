@@ -67,7 +67,7 @@ def test_check_leads_with_the_worst_finding_and_says_its_error_and_its_change_on
     assert "NVIDIA driver keeps crashing" in text.splitlines()[2]
     assert (text.count("Could not resolve Linux kernel version"), text.count("6.8.0-52")) == (1, 1)
     labels = [part.label for part in of_finding(fleet.session, fleet.alarms[0]).parts]
-    assert [label for label in labels if label != "Also"] == ["Cause", "Changed", "Hits", "Next"]
+    assert [label for label in labels if label not in ("Also", "Differs")] == ["Cause", "Changed", "Hits", "Next"]
 
 
 def test_a_healthy_cluster_takes_a_few_lines_however_large_it_is():

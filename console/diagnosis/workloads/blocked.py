@@ -111,7 +111,7 @@ class BlockedJobs:
             return None
         is_silent = hold.reason in ("no-pods", "not-queued") and hold.account.cause is None
         self._unread += (each for each in held.wanted_events if self._is_unread(each, is_silent=is_silent))
-        if is_silent and self._is_between_pods(status, pods):
+        if is_silent and (self._is_between_pods(status, pods) or any(pod.refused for pod in pods)):
             return None
         is_alarming = hold.outlook == "platform" and not self._now.before(status.created + LONG_WAIT)
         return Blocked(job, status, hold, is_alarming)

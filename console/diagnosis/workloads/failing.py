@@ -35,8 +35,12 @@ SUSPECTS = 9
 MANY_TIMES = 5
 WORDS_OF_A_LONG_ERROR = 12
 
-_OF_THE_JOB = re.compile(r"Volume|attach or mount|[Ii]mage|nodes are available|probe")
+_OF_THE_JOB = re.compile(
+    r"\w*Volume\.|Multi-Attach|Unable to attach or mount|(?:Failed to \w+|Back-off pulling|Container) image"
+    r"|Error: \w*Image|\d+/\d+ nodes are available|\w+ probe "
+)
 """Matches the Events of a pod that waits for its own volumes or image, which have nothing to do with its devices."""
+_COMBINED = "(combined from similar events): "
 _OF_THE_DEFINITION = ("CreateContainerConfigError", "PostStartHookError")
 _THE_PODS_OWN = re.compile(
     r"exec: |exec format error|unsatisfied condition|no command specified|OOM-killed|chdir to cwd"
@@ -90,7 +94,11 @@ def own_trouble(state: State, pod: Pod) -> Trouble | None:
         is_misconfigured = symptom.container is not None and symptom.container.waiting in _OF_THE_DEFINITION
         return Trouble.of("start", quote.text, quote.source, is_own=is_misconfigured)
     assert symptom.log
-    alike = [each for each in symptom.log.warnings if each.at == quote.at and not _OF_THE_JOB.search(each.message[:60])]
+    alike = [
+        each
+        for each in symptom.log.warnings
+        if each.at == quote.at and not _OF_THE_JOB.match(each.message.removeprefix(_COMBINED))
+    ]
     if not alike or pod.deleted:
         return Trouble.of("end", quote.text, "events") if alike and quote.at >= pod.created else None
     # An Event that is no longer repeated was a hiccup. After many repeats, the kubelet sends the Event only rarely.

@@ -13,6 +13,7 @@ from console.model.statuses import Condition, ObjectStatus
 from console.profiles import Profiles, watched_kinds
 from console.profiles.jobs import KnownHold, Outlook
 from console.state.cluster import State
+from console.text.phrases import in_quotes
 
 _OUTLOOKS: dict[Outlook, str] = {
     "passes": "This passes by waiting.",
@@ -78,7 +79,10 @@ class HeldJob:
         said = [each.message for each in unmet if each.message]
         if admission.state:  # a PodGroup gives its real reason only in an Event
             said += [each.message for each in self._events_of(admission)]
-        return self._quoting(admission.reference, min(said, key=self._rank), queued) if said else queued
+        hold = self._quoting(admission.reference, min(said, key=self._rank), queued) if said else queued
+        evictions = (each.message for each in admission.conditions if (each.type, each.status) == ("Evicted", "True"))
+        note = "".join(f"The job was running, and was evicted: {in_quotes(shortened(each))}." for each in evictions)
+        return hold._replace(account=hold.account.with_note(note))
 
     def _suspended(self) -> Hold | None:
         job = self._job
@@ -146,7 +150,7 @@ class HeldJob:
         is_unused = bool(requests) and not any(
             state.jobs.used.get(name) or state.jobs.pending[name] for name in requests
         )
-        return is_unused and state.sources.covers("pods")
+        return is_unused and state.sources.covers("pods") and state.has_every_node
 
 
 @lru_cache(maxsize=1024)

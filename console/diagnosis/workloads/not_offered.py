@@ -7,22 +7,21 @@ from itertools import product
 
 from msgspec.structs import replace
 
-from console.diagnosis.conclusions import Question
 from console.diagnosis.devices.facts.expectations import LONG_WAIT
 from console.diagnosis.devices.facts.node_facts import NodeFacts
 from console.diagnosis.devices.facts.operators import operators_of, through_the_operator
 from console.diagnosis.devices.facts.plugins import is_made_for, plugin_of
+from console.diagnosis.workloads.autoscaler import with_the_autoscaler
 from console.diagnosis.workloads.room import Room
 from console.model import codes
 from console.model.findings import Status, Wait
-from console.model.nodes import EventList, Node
+from console.model.nodes import Node
 from console.model.selectors import Requirement
 from console.model.workloads import DaemonSet, Placement, Pod
 from console.profiles import NO_PROFILE, family_of
 from console.text.phrases import count, in_quotes
 
 _EXCLUDING = ("NotIn", "DoesNotExist")
-_OF_AN_AUTOSCALER = ("cluster-autoscaler", "karpenter")
 
 
 class NotOffered:
@@ -35,7 +34,7 @@ class NotOffered:
     def why(self) -> Wait | None:
         """Returns None if no part of the cluster that should bring the devices to those nodes is known."""
         wait = self._by_a_row() or self._kept_away() or self._by_a_component() or self._by_the_operator()
-        return wait and self._with_the_autoscaler(wait)
+        return wait and with_the_autoscaler(self._room, self._pod, self._resource, wait)
 
     def anywhere(self) -> Wait:
         """Explains a resource that no node offers at all."""
@@ -55,12 +54,11 @@ class NotOffered:
             similar = get_close_matches(self._resource, sorted(self._state.census.offered), n=1, cutoff=0.7)
             text += f" The nearest name that nodes offer is {similar[0]}." if similar else ""
             advice = "Check the resource's name, and that some node is set up to offer it."
-        return self._with_the_autoscaler(Wait("not-offered", text, advice))
+        return with_the_autoscaler(self._room, self._pod, self._resource, Wait("not-offered", text, advice))
 
     @cached_property
     def _nodes(self) -> list[Node]:
-        nodes = (node for node in self._state.all(Node).values() if not node.allocatable.get(self._resource))
-        return sorted(filter(self._accepts, nodes), key=lambda node: node.name)
+        return list(filter(self._accepts, self._room.lacking(self._resource)))
 
     @cached_property
     def _daemonsets(self) -> list[DaemonSet]:
@@ -131,25 +129,6 @@ class NotOffered:
         who, symptom = found
         text = f"No node offers {self._resource}. {symptom.account(who)}"
         return Wait("not-offered", text, symptom.advice(), "warning" if self._has_waited() else "info")
-
-    def _with_the_autoscaler(self, wait: Wait) -> Wait:
-        title = f"Pod {self._pod.key}"
-        listed = self._state.get(EventList, title)
-        if listed is None or not self._now.before(listed.at + LONG_WAIT):
-            self._room.questions.append(Question("all-events", title, self._resource))
-        events = (each for each in reversed(listed.events if listed else ()) if each.at >= self._pod.created)
-        event = next((each for each in events if each.component in _OF_AN_AUTOSCALER or "ScaleUp" in each.reason), None)
-        if event is None:
-            return wait
-        has_declined = event.is_warning or event.reason.startswith("Not")
-        advice = "Check that a node group of the autoscaler has such devices, and that its template says so."
-        text = f"{wait.text} The autoscaler says: {in_quotes(event.message)}."
-        is_only_lead = wait.status == "info" and wait.reason == "not-offered"
-        return replace(
-            wait,
-            text=text,
-            advice=(advice if has_declined else "Wait for the new node.") if is_only_lead else wait.advice,
-        )
 
 
 def _only_exclusion(placement: Placement, node: Node) -> Requirement | None:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,9 +16,13 @@ from console.diagnosis.workloads.class_room import ClassCount, counts_of, driver
 from console.model.findings import Device, Finding
 from console.model.nodes import Node
 from console.model.statuses import JobKey
-from console.model.workloads import Pod
+from console.model.workloads import Placement, Pod
 from console.profiles import Profiles, profile_named
 from console.state.cluster import State
+
+LONGEST_INIT, MOST_STALLED = 600, 20
+_HOSTNAME = "kubernetes.io/hostname"
+_OF_ONE_NODE = (_HOSTNAME, "metadata.name")
 
 
 class Offer(NamedTuple):
@@ -30,6 +35,53 @@ class Offer(NamedTuple):
     """Whether anything shows that the node has such devices. A plugin may fail on nodes that have none."""
 
 
+class Alike(NamedTuple):
+    """Offers that differ in nothing that matters to a pod, so that the first stands for all."""
+
+    offers: list[Offer]
+    besides: frozenset[str] = frozenset()
+    """The nodes among the offers that the pod names, and that are therefore judged by themselves."""
+
+    def each(self) -> Iterator[Offer]:
+        return (offer for offer in self.offers if offer.node.name not in self.besides)
+
+    @property
+    def first(self) -> Offer:
+        return next(self.each()) if self.besides else self.offers[0]
+
+    @property
+    def nodes(self) -> int:
+        return len(self.offers) - len(self.besides)
+
+
+def most_free_first(offer: Offer) -> tuple[int, str]:
+    return -offer.free, offer.node.name
+
+
+class _Groups:
+    """A resource's offers, grouped by the given labels and by all else that a pod can tell apart."""
+
+    def __init__(self, offers: list[Offer], labels: tuple[str, ...], used: Callable[[Node], int]) -> None:
+        self._offers = defaultdict[object, list[Offer]](list)
+        self._by_name = defaultdict[str, list[tuple[object, Offer]]](list)
+        for offer in offers:
+            node, loss = offer.node, offer.loss and (offer.loss.id, offer.has_hardware, used(offer.node))
+            state = node.taints, node.cordoned, node.ready, node.cpu, node.memory, _HOSTNAME in node.labels
+            key = *map(node.labels.get, labels), state, offer.free, offer.size, loss
+            self._offers[key].append(offer)
+            for name in {node.name, node.labels.get(_HOSTNAME, node.name)}:
+                self._by_name[name].append((key, offer))
+
+    def apart_from(self, names: Iterable[str]) -> list[Alike]:
+        """Returns the groups, with each named node as a group of its own, the most free devices first."""
+        named = defaultdict[object, dict[str, Offer]](dict)
+        for key, offer in (each for name in names for each in self._by_name.get(name, ())):
+            named[key][offer.node.name] = offer
+        groups = [Alike([offer]) for offers in named.values() for offer in offers.values()]
+        groups += (Alike(offers, frozenset(named.get(key, ()))) for key, offers in self._offers.items())
+        return sorted((each for each in groups if each.nodes), key=lambda each: most_free_first(each.first))
+
+
 class Room:
     """The free devices of the cluster's nodes, gathered once for each resource."""
 
@@ -40,7 +92,9 @@ class Room:
         self.questions: list[Question] = []
         self._offers: dict[str, list[Offer]] = {}
         self._by_class: dict[str, dict[str, ClassCount]] = {}
-        self._alike: dict[tuple[str, tuple[str, ...]], list[list[Offer]]] = {}
+        self._groups: dict[tuple[str, tuple[str, ...]], _Groups] = {}
+        self._rows: dict[str, list[Device]] = {}
+        self._lacking: dict[str, list[Node]] = {}
 
     @cached_property
     def components(self) -> Components:
@@ -91,26 +145,39 @@ class Room:
         return next((row for row in rows if row.resource == resource), None) or next(stand_ins, None)
 
     def rows(self, resource: str) -> list[Device]:
-        return list(filter(None, (self.row(node, resource) for node in sorted(self._faults))))
+        if resource not in self._rows:
+            self._rows[resource] = list(filter(None, (self.row(node, resource) for node in sorted(self._faults))))
+        return self._rows[resource]
 
     def offers(self, resource: str) -> list[Offer]:
         """Returns each node's offer of the resource, the node with the most free devices first."""
         if resource not in self._offers:
-            self._offers[resource] = sorted(self._gather(resource), key=lambda each: (-each.free, each.node.name))
+            self._offers[resource] = sorted(self._gather(resource), key=most_free_first)
         return self._offers[resource]
 
-    def alike(self, resource: str, labels: tuple[str, ...]) -> list[list[Offer]]:
-        """Groups the offers by the given labels and their nodes' taints and state, so a pod judges each group once."""
-        if (resource, labels) not in self._alike:
-            groups = defaultdict[object, list[Offer]](list)
-            for offer in self.offers(resource):
-                node = offer.node
-                name = node.name if "metadata.name" in labels else ""
-                groups[
-                    *map(node.labels.get, labels), name, node.taints, node.cordoned, node.ready, node.cpu, node.memory
-                ].append(offer)
-            self._alike[resource, labels] = list(groups.values())
-        return self._alike[resource, labels]
+    def alike(self, resource: str, placement: Placement) -> list[Alike]:
+        """Returns the offers in groups that the placement cannot tell apart, so that a pod judges each group once."""
+        needs = [need for selector in (placement.selector, *placement.terms) for need in selector]
+        labels = tuple(sorted({need.key for need in needs}.difference(_OF_ONE_NODE)))
+        if (resource, labels) not in self._groups:
+            self._groups[resource, labels] = _Groups(
+                self.offers(resource), labels, lambda node: self.used(node, resource)
+            )
+        names = {name for need in needs if need.key in _OF_ONE_NODE for name in need.values}
+        return self._groups[resource, labels].apart_from(names)
+
+    def lacking(self, resource: str) -> list[Node]:
+        """Returns the nodes that have none of the resource allocatable, by name."""
+        if resource not in self._lacking:
+            nodes = (node for node in self.state.all(Node).values() if not node.allocatable.get(resource))
+            self._lacking[resource] = sorted(nodes, key=lambda node: node.name)
+        return self._lacking[resource]
+
+    @cached_property
+    def stalled(self) -> list[Pod]:
+        """The pods that have held their devices for a long time, and have not got past their init containers."""
+        pods = (pod for pod in self.state.jobs.unready[None] if pod.held_by and not pod.finished)
+        return [pod for pod in pods if not self.now.before((pod.placed or pod.created) + LONGEST_INIT)][:MOST_STALLED]
 
     def _gather(self, resource: str) -> list[Offer]:
         used = self.state.jobs.used[resource]

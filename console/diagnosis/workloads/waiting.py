@@ -1,21 +1,23 @@
 """Why pods have no node. The arithmetic on devices is ours, and for the rest the scheduler is quoted."""
 
+import heapq
 import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
-from operator import attrgetter
 
 import humanize
 from msgspec.structs import replace
 
 from console.diagnosis.devices.facts.expectations import LONG_WAIT
 from console.diagnosis.devices.facts.marks import marks_on
+from console.diagnosis.health.jobs import tally_of
+from console.diagnosis.workloads.autoscaler import with_the_autoscaler
 from console.diagnosis.workloads.class_room import driver_behind
 from console.diagnosis.workloads.not_offered import NotOffered
-from console.diagnosis.workloads.room import Offer, Room
+from console.diagnosis.workloads.room import Alike, Offer, Room, most_free_first
 from console.model.findings import Wait
 from console.model.nodes import CLASS_RESOURCE, DeviceClass, Node, ResourceClaim, spelled_taints
 from console.model.statuses import JobKey
@@ -36,6 +38,7 @@ _NONE: Barrier = ("", "")
 _NODE_STATES = "node.kubernetes.io/"
 _SICK = ("disk-pressure", "memory-pressure", "pid-pressure", "network-unavailable")
 _BINDING_FAILED = re.compile(r"binding rejected|running (?:Pre)?(?:Bind|Reserve) plugin", re.IGNORECASE)
+_GANG_SIZE = re.compile(r"(\d+) minAvailable|minMember(?: of group)?:? (\d+)")
 _NO_CLASS = re.compile(r"device ?class \"?([\w.-]+)\"? (?:does not exist|not found)", re.IGNORECASE)
 _PASSING = {"in-use": 1, "fragmented": 1, "lost": 2}
 """Ranks shortages. A loss comes last, because mending the loss would not start a pod that lacks something else too."""
@@ -78,7 +81,7 @@ class Waiting:
         self._invented = [name for name, _ in need.requests if like(name, unserved) and not room.offers(name)]
         """Resources that no node lists, because only a scheduler such as HAMi's counts them."""
         self._profiles = profiles
-        self._barriers: dict[str, dict[Barrier, list[Offer]]] = {}
+        self._barriers: dict[str, dict[Barrier, list[Alike]]] = {}
 
     def why(self) -> Wait:
         if wait := self._before_scheduling():
@@ -95,9 +98,20 @@ class Waiting:
         )
         short = sorted(filter(None, shortages), key=lambda wait: _PASSING.get(wait.reason, 0))
         if self._invented and not short:
-            return Wait("other-resource", f"Only the pod's scheduler counts {listing(self._invented)}. {self._quote}")
+            return self._for_shares()
         wait = short[0] if short else self._with_devices_free()
         return wait if self._is_known else replace(wait, text=f"{wait.text} The pod's selectors were not recorded.")
+
+    def _for_shares(self) -> Wait:
+        """Explains a pod whose scheduler shares out devices, so that the nodes' counts prove nothing."""
+        text = f"Only the pod's scheduler counts {listing(self._invented)}. {self._quote}"
+        most = max((amount for name, amount in self._requests.items() if name not in self._invented), default=1)
+        advice = f"The pod needs {most} different physical devices on one node. " * (most > 1)
+        return Wait(
+            "other-resource",
+            text,
+            f"{advice}Compare its request with the devices that a node has, and what they have free.",
+        )
 
     def _before_scheduling(self) -> Wait | None:
         if (scheduling := self._need.scheduling) is None:
@@ -218,37 +232,36 @@ class Waiting:
             return f"the pod asks for {asked} of memory, and the node has {there}"
         return ""
 
-    def _by_barrier(self, resource: str) -> dict[Barrier, list[Offer]]:
-        if resource in self._barriers:
-            return self._barriers[resource]
-        placement, found = self._placement, defaultdict[Barrier, list[Offer]](list)
-        labels = tuple(sorted({need.key for selector in (placement.selector, *placement.terms) for need in selector}))
-        for group in self._room.alike(resource, labels):
-            found[self._barrier(group[0].node)] += group
-        found[_NONE].sort(key=lambda offer: (-offer.free, offer.node.name))
-        self._barriers[resource] = found
-        return found
+    def _by_barrier(self, resource: str) -> dict[Barrier, list[Alike]]:
+        if resource not in self._barriers:
+            self._barriers[resource] = found = defaultdict[Barrier, list[Alike]](list)
+            for group in self._room.alike(resource, self._placement):
+                found[self._barrier(group.first.node)].append(group)
+        return self._barriers[resource]
 
-    def _open(self, resource: str) -> list[Offer]:
+    def _open(self, resource: str) -> list[Alike]:
         """Returns the offers of the nodes that accept the pod, the node with the most free devices first."""
         return self._by_barrier(resource)[_NONE]
 
     def _short_of(self, resource: str, amount: int) -> Wait | None:
         if not (offers := self._room.offers(resource)):
             return self._not_offered(resource).anywhere()
-        wanted, largest = f"{amount:,} {resource}", max(map(attrgetter("size"), offers))
+        wanted, largest = (
+            f"{amount:,} {resource}",
+            max(each.first.size for groups in self._by_barrier(resource).values() for each in groups),
+        )
         if largest < amount:
             return Wait(
                 "too-large",
                 f"The pod asks for {wanted}, and the largest node has {largest:g}.",
                 "Ask for fewer in each pod.",
             )
-        usable = [offer for offer in self._open(resource) if offer.size >= amount]
+        usable = [each for each in self._open(resource) if each.first.size >= amount]
         if not usable:
             return (None if self._open(resource) else self._not_offered(resource).why()) or self._barred(
                 f"No node with {wanted} accepts the pod", resource, lambda offer: offer.size >= amount
             )
-        if usable[0].free >= amount:
+        if usable[0].first.free >= amount:
             # Something that we cannot see keeps it off those, and the scheduler misses the devices on the others.
             is_missed = any(f"Insufficient {resource}" in each for each in self._need.objections)
             return self._lost(resource, amount, usable) if is_missed else None
@@ -262,17 +275,27 @@ class Waiting:
             if barred.reason in ("cordoned", "tainted"):
                 return barred
             also = f" {barred.text}"
-        is_offered = self._room.by_class(resource) or any(offer.node.allocatable.get(resource) for offer in usable)
+        is_offered = self._room.by_class(resource) or any(
+            offer.node.allocatable.get(resource) for offer in _each(usable)
+        )
         if not is_offered and (wait := self._not_offered(resource).why()):
             return wait
-        scraps = sum(offer.free for offer in self._open(resource))
+        return with_the_autoscaler(self._room, self.oldest, resource, self._crowded_out(resource, amount, usable, also))
+
+    def _crowded_out(self, resource: str, amount: int, usable: list[Alike], also: str) -> Wait:
+        wanted, scraps = f"{amount:,} {resource}", sum(each.first.free * each.nodes for each in self._open(resource))
         if scraps >= amount:
-            most = self._open(resource)[0].free
+            most = self._open(resource)[0].first.free
             text = f"The pod needs {wanted} on one node. {scraps:,} are free, and at most {most} on any one node."
             return Wait("fragmented", text + also, "Wait, or move small jobs together to clear a node.")
         holders = listing(self._holders(resource, usable))
-        text = f"The pod needs {wanted}, and {scraps} are free. The rest are held by {holders}."
-        return Wait("in-use", text + also, "Wait, or add nodes.")
+        text = f"The pod needs {wanted}, and {scraps} are free. The rest are held by {holders}.{also}"
+        for pod in self._room.stalled:
+            node = self._state.get(Node, pod.node)
+            if node and resource in (pod.requests or ()) and self._barrier(node) == _NONE:
+                text += f" {pod.key} holds some, and is still in its init containers."
+                return Wait("in-use", text, f"Find out why {pod.name} does not start. Otherwise wait, or add nodes.")
+        return Wait("in-use", text, "Wait, or add nodes.")
 
     def _not_offered(self, resource: str) -> NotOffered:
         return NotOffered(self._room, self.oldest, resource, lambda node: self._barrier(node) == _NONE)
@@ -281,11 +304,12 @@ class Waiting:
         """Explains a pod that every node with enough devices refuses, by the barrier that is easiest to lift."""
         barriers = [
             (barrier, enough)
-            for barrier, offers in self._by_barrier(resource).items()
-            if barrier != _NONE and (enough := list(filter(has_enough, offers)))
+            for barrier, groups in self._by_barrier(resource).items()
+            if barrier != _NONE and (enough := [each for each in groups if has_enough(each.first)])
         ]
-        (reason, detail), (first, *_) = min(barriers, key=lambda each: list(_LIFTING).index(each[0][0]))
-        others = sum(len(offers) for barrier, offers in barriers if barrier[0] == reason) - 1
+        (reason, detail), easiest = min(barriers, key=lambda each: list(_LIFTING).index(each[0][0]))
+        first = easiest[0].first
+        others = sum(each.nodes for barrier, groups in barriers if barrier[0] == reason for each in groups) - 1
         text = f"{lead}. On {first.node.name}{f' and {others:,} more' if others else ''}, {detail}."
         text += self._remarks_on(first)
         if reason == "tainted" and self._is_only_sick(first.node):
@@ -310,15 +334,16 @@ class Waiting:
             remarks.append(f"That node also has a fault: {offer.loss.title}.")
         return "".join(f" {remark}" for remark in remarks)
 
-    def _lost(self, resource: str, amount: int, offers: list[Offer]) -> Wait | None:
+    def _lost(self, resource: str, amount: int, groups: list[Alike]) -> Wait | None:
         objections = self._need.objections
         lacks = {each.removeprefix("Insufficient ") for each in objections if each.startswith("Insufficient ")}
         if resource not in lacks and (objection := self._objection()):
             return objection
         # One that something else held back before the loss would be waiting anyway.
         before = self.oldest.created if self._objection() else math.inf
-        broken = (offer for offer in offers if offer.loss and offer.loss.since <= before and offer.free < amount)
-        enough = [offer for offer in broken if offer.size - self._room.used(offer.node, resource) >= amount]
+        broken = (each for each in groups if each.first.loss and each.first.free < amount)
+        roomy = [each for each in broken if each.first.size - self._room.used(each.first.node, resource) >= amount]
+        enough = [offer for offer in _each(roomy) if offer.loss and offer.loss.since <= before]
         if not enough:
             return None
         first, nodes = enough[0].loss, listing([offer.node.name for offer in enough if offer.has_hardware])
@@ -329,23 +354,47 @@ class Waiting:
         )
         return Wait("lost", text, first.advice, first.severity, ids)
 
-    def _holders(self, resource: str, offers: list[Offer]) -> list[str]:
-        held = sum((self._room.holders(offer.node, resource) for offer in offers[:NODES_ASKED]), Counter[JobKey]())
+    def _holders(self, resource: str, groups: list[Alike]) -> list[str]:
+        held = Counter[JobKey]()
+        for offer in islice(_each(groups), NODES_ASKED):
+            held.update(self._room.holders(offer.node, resource))
         return [str(job) for job, _ in held.most_common()] or ["pods that cannot be seen"]
 
     def _objection(self) -> Wait | None:
         ours = {f"Insufficient {resource}" for resource in self._requests} | {"cannot allocate all claims"}
         for reason, (pattern, meaning) in _OBJECTIONS.items():
             if any(re.search(pattern, each) for each in self._need.objections - ours):
-                return Wait(reason, f"{meaning} {self._quote}", "Start from the scheduler's message.")
+                return self._incomplete_gang() or Wait(
+                    reason, f"{meaning} {self._quote}", "Start from the scheduler's message."
+                )
         if any(each.no_room and re.search(each.no_room, self.oldest.message) for each in self._profiles):
             text = f"The pod's scheduler shares out the devices itself, and has no room. {self._quote}"
             return Wait("other-resource", text, "Wait, or add nodes.")
         return None
 
+    def _incomplete_gang(self) -> Wait | None:
+        least, pods = (
+            _GANG_SIZE.search(self.oldest.message),
+            self._state.pods_of.size((self.oldest.namespace, self.oldest.workload)),
+        )
+        pods = max(pods, tally_of(self._state, self.oldest.job_key).unfinished)
+        if least is None or pods >= int(least[1] or least[2]):
+            return None
+        text = (
+            f"The pod's group starts only with {least[1] or least[2]} pods, and its job has only {count(pods, 'pod')}."
+        )
+        advice = (
+            "Find out why the other pods are not made. If they come only once this pod runs, lower the group's minimum."
+        )
+        return Wait("gang", f"{text} {self._quote}", advice)
+
     def _fitting(self) -> Iterator[Node]:
         needs = [(name, amount) for name, amount in self._requests.items() if name not in self._invented]
-        nodes = (offer.node for name, _ in needs[:1] for offer in self._open(name) if offer.free)
+        nodes = (
+            offer.node
+            for name, _ in needs[:1]
+            for offer in _each([each for each in self._open(name) if each.first.free])
+        )
         return (node for node in nodes if all(self._room.free(node, name) >= amount for name, amount in needs))
 
     def _idle_node(self) -> Node | None:
@@ -386,3 +435,8 @@ class Waiting:
             advice,
             "warning" if idle else "info",
         )
+
+
+def _each(groups: list[Alike]) -> Iterator[Offer]:
+    """Yields the offers of the groups, the node with the most free devices first."""
+    return groups[0].each() if len(groups) == 1 else heapq.merge(*(each.each() for each in groups), key=most_free_first)

@@ -16,6 +16,7 @@ from console.sources.kinds import (
     ALWAYS_WATCHED,
     ENDPOINT_SLICES,
     NODES,
+    PODS,
     SRIOV_STATES,
     Kind,
     is_built_in,
@@ -23,6 +24,7 @@ from console.sources.kinds import (
     status_kind,
 )
 from console.sources.live.discovery import Discovery
+from console.sources.live.focus import Focus
 from console.sources.live.reflector import Reflector
 from console.sources.live.suspects_first import SuspectsFirst
 from console.text.phrases import listing
@@ -46,6 +48,8 @@ class Extent:
     namespaces: tuple[str, ...] = ()
     operators: bool = True
     """Whether to watch what only the Operators and Workloads screens need. Commands about nodes leave that out."""
+    focus: Focus | None = None
+    """The nodes and the pods, if those have been read already and are not to be watched."""
 
 
 _OPERATOR_KINDS = (
@@ -71,7 +75,13 @@ class Streams:
         self._answering, self._said_too_many = True, False
         self._ping_timeout = PING_TIMEOUT
         for kind in ALWAYS_WATCHED:
-            if extent.operators or kind.kind not in _OPERATOR_KINDS:
+            if extent.focus and kind in (NODES, PODS):
+                for observation in (
+                    *(extent.focus.nodes if kind is NODES else extent.focus.pods),
+                    SourceStatus(kind.source, "live"),
+                ):
+                    session.observe(observation)
+            elif extent.operators or kind.kind not in _OPERATOR_KINDS:
                 self._add_everywhere(kind)
 
     async def run(self) -> None:
@@ -111,6 +121,9 @@ class Streams:
             self._add(kind, namespace)
 
     def _namespaces_of(self, kind: Kind) -> tuple[str, ...]:
+        watched, focus = watched_kinds(self._session.profiles).get(kind.source), self._extent.focus
+        if focus and kind.namespaced and watched and watched.role != "operator":
+            return (focus.namespace,)
         return self._extent.namespaces if kind.namespaced and self._extent.namespaces else ("",)
 
     def _add(self, kind: Kind, namespace: str) -> None:
@@ -120,9 +133,12 @@ class Streams:
 
     async def _start_with_nodes(self) -> None:
         """Starts the nodes' watch a moment before the others, so that the first rows appear as early as possible."""
-        nodes, session = self._reflectors["nodes", ""], self._session
-        self._tasks[nodes] = self._group.create_task(nodes.run())
-        await session.until(lambda: nodes.heard or not session.state.sources.any_in("syncing", ("nodes",)), HEAD_START)
+        session = self._session
+        if nodes := self._reflectors.get(("nodes", "")):
+            self._tasks[nodes] = self._group.create_task(nodes.run())
+            await session.until(
+                lambda: nodes.heard or not session.state.sources.any_in("syncing", ("nodes",)), HEAD_START
+            )
         if self._answering:
             self._start()
 
@@ -190,7 +206,9 @@ class Streams:
         if running := next((each for each in self._reflectors.values() if each.kind.source == watched.resource), None):
             return running.kind
         if is_built_in(watched.resource):
-            return status_kind(watched, "v1", namespaced=True)
+            # Most Jobs have finished, and `why` looks up a Job by its name if the Job is missing here.
+            fields = "status.successful=0" if self._extent.focus and watched.kind == "Job" else ""
+            return replace(status_kind(watched, "v1", namespaced=True), fields=fields)
         served = await self._discovery.kind(watched.resource)
         return served and status_kind(watched, served.versions[0], namespaced=served.namespaced)
 

@@ -32,7 +32,8 @@ def job_of(labels: Mapping[str, str], owner_kind: str, workload: str, machine: s
     if machine and labels.get("kubevirt.io") == "virt-launcher":
         kind, name = "VMI", machine
     elif named := next(((each, labels[key]) for each, key in _NAMED_BY if key in labels), None):
-        kind, name = named[0] or kind, named[1]
+        # Some operators put the labels of a Job on the pods of their own kinds.
+        kind, name = kind if owner_kind and workload == named[1] and named[0] == "Job" else named[0] or kind, named[1]
     queue = next((labels[key] for key in _QUEUES if key in labels), "")
     shared = tuple([each for each in labels.items() if not each[0].endswith(_OF_ONE_POD)])
     users = spec.device_containers() or spec.containers[:1]

@@ -30,9 +30,8 @@ def remedy_command(finding: Finding, address: Address) -> str:
     nodes = [quote(node) for node in finding.nodes[:5]]
     if finding.action == "probe":
         return addressed(f"devconsole check {' '.join(f'--probe {node}' for node in nodes)}", address)
-    resource = (
-        f" --resource {quote(finding.resources[0])}" if ACTIONS[finding.action].aims_at in ("plugin", "devices") else ""
-    )
+    needs_one = ACTIONS[finding.action].aims_at in ("plugin", "devices")
+    resource = "".join(f" --resource {quote(each)}" for each in finding.resources[:1] if needs_one)
     rest = f"  # and {len(finding.nodes) - 5} more" if finding.nodes[5:] else ""
     return addressed(f"devconsole {finding.action} {' '.join(nodes)}{resource}{rest}", address)
 

@@ -90,6 +90,8 @@ class Reasons:
         why, is_crash = self._of_verdict(verdict), verdict.reason in ("bad-node", "crashing")
         if standing == "waiting" and pod.scheduling and pod.scheduling.gates and not is_crash:
             return why._replace(reason=self._waiting(pod).reason)
+        if standing == "done" and verdict.node == pod.node and pod.job_key.kind == "VMI":
+            return why._replace(reason="failed")  # a launcher exits with 0 when its machine has crashed
         if standing == "failing" and is_crash and crashed_container(pod):
             own = f"The pod {'failed' if pod.finished else 'crashed'} on {pod.node}. " * (pod.key not in why.text)
             return why._replace(reason="failed" if pod.finished else "failing", text=own + why.text)

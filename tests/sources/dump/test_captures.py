@@ -94,7 +94,7 @@ def test_a_definition_gives_the_plural(tmp_path: Path) -> None:
 
 
 def test_a_log_named_after_its_pod_explains_the_flapping() -> None:
-    assert "client-side throttling" in finding(checked(CAPTURES / "leader-flapping"), "leader-flapping")["detail"]
+    assert "Client-side throttling" in finding(checked(CAPTURES / "leader-flapping"), "leader-flapping")["detail"]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from itertools import chain
 
 from msgspec import Struct
 
@@ -46,7 +47,8 @@ def _identify(profiles: Profiles, namespace: str, name: str, access: HostAccess)
     labels = dict(access.labels)
     by_label = (profile for profile in profiles if selected(labels, profile.pod_labels))
     by_name = (profile for profile in profiles if like(name, profile.workloads))
-    profile = next(by_label, None) or next(by_name, NO_PROFILE)
+    by_image = (profile for profile in profiles if like(access.image, profile.images))
+    profile = next(chain(by_label, by_name, by_image), NO_PROFILE)
     plugin = Plugin(namespace, name, profile, access, dra=False)
     if any(like(name, each.ignored_workloads) for each in profiles):
         return None

@@ -78,6 +78,9 @@ def _unpublished(
     if any(plugin in candidates for candidates in served_by.values()):
         # One of its drivers may have nothing to do here, so it takes a kubelet restart or a crash to be suspect.
         return [name for name in (*lacking, *main) if _is_suspect(node_facts, name, plugin, lacking)]
+    main = [
+        name for name in main if name in lacking or dra_driver(node_facts.profiles, name)[1].replaces_plugin
+    ] or main
     return [name for name in main if name in lacking or not lacking] or lacking or [f"({plugin.name})"]
 
 

@@ -114,6 +114,17 @@ def _instead_of_restart(facts: ResourceFacts) -> str:
     # A plugin that has never found a device here has lost nothing that a restart could bring back.
     if facts.capacity is None and facts.profile.driver_advice and not (facts.outlived_kubelet or facts.signs):
         return facts.profile.driver_advice
+    is_first_try = facts.capacity is None and not (facts.outlived_kubelet or facts.holders)
+    if (
+        is_first_try
+        and facts.resource not in facts.state.census.resources
+        and facts.daemonset
+        and facts.daemonset.ready > 1
+    ):
+        return (
+            "The plugin has registered on none of its nodes, so a restart is unlikely to help. Read its log, and check "
+            "the device's driver and the directory in which the plugin makes its socket."
+        )
     if _restarted_in_vain(facts):
         return "A restart has not helped. Look for the error in the kubelet's journal: journalctl -u kubelet."
     return ""
