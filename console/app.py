@@ -107,6 +107,8 @@ class ConsoleApp(App[str]):
         self.crash: Exception | None = None
         self.animation_level = "none"
         self._drawn_for: object = None
+        self._worst: object = None
+        """The worst finding on screen. A new one, or its cause, is drawn at once however busy the console is."""
         self._coming_screen = ""
         """The screen that the last key asked for, which may not be showing yet."""
         self._ration = Ration(REDRAW_SHARE)
@@ -124,7 +126,7 @@ class ConsoleApp(App[str]):
             self.push_screen(NodePage(self.screen_context, self._first_node))
         self.theme_changed_signal.subscribe(self, self._recolour)
         self.set_interval(POLL, self._poll)
-        self.set_interval(POLL / 5, self._poll, repeat=20)  # the first rows should not wait for a poll
+        self.set_interval(POLL / 5, self._poll, repeat=40)  # the first rows and their cause should not wait for a poll
         if replay := self.screen_context.replay:
             self.run_worker(replay.run())
 
@@ -172,15 +174,15 @@ class ConsoleApp(App[str]):
             len(screen_context.running),
             replay and (replay.target, replay.playing, replay.speed),
         )
-        began = perf_counter()
+        began, worst = perf_counter(), [(each.id, bool(each.cause)) for each in session.diagnosis.findings()[:1]]
         if (
             state != self._drawn_for
             and self.is_running
-            and self._ration.is_due
+            and (self._ration.is_due or worst != self._worst)
             and not self._terminal_is_behind()  # frames for a stalled terminal would pile up in memory
             and began > Pace.last_key + RIGHT_OF_WAY
         ):
-            self._drawn_for = state
+            self._drawn_for, self._worst = state, worst
             if screen := next((each for each in reversed(self.screen_stack) if isinstance(each, ConsoleScreen)), None):
                 screen.redraw()
             is_filling = session.diagnosis.devices and (

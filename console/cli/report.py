@@ -37,13 +37,13 @@ async def print_report(
     from console.text.phrases import count
 
     recording = Recording(path)
-    for warning in recording.warnings:
-        say(warning)
     try:
         if added := add_audited_actions(recording, audit_path()):
             say(f"Added {count(added, 'action')} of other runs from the audit log.")
     except ConsoleError as error:
         say(f"Actions of other runs are left out: {error}")
     draft = render_postmortem(recording, load_profiles(), output, Choice(since, until, findings))
+    for warning in recording.warnings:
+        say(warning)
     click.echo(draft.encode(), nl=False)
     return 0

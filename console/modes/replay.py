@@ -137,8 +137,8 @@ class ReplaySession(Session):
         )
         self.recording = recording
         self.timeline = deque[Moment](recording.timeline)
-        self.troubles.extend(recording.warnings)
-        self.omissions.extend(recording.warnings)
+        self._warned: list[str] = []
+        self._warn()
         stories = (moment.story for moment in recording.timeline)
         self.omissions.extend(story.text for story in stories if isinstance(story, Trouble) and story.omits)
         self.playing = True
@@ -191,5 +191,12 @@ class ReplaySession(Session):
             return
         self._playhead, self.state, self.diagnosis = playhead, playhead.state, playhead.diagnosis
         self.revision += 1
+        self._warn()
         if self._wanted == wanted:
             self._wanted = None
+
+    def _warn(self) -> None:
+        warnings = self.recording.warnings
+        for lines in (self.troubles, self.omissions):
+            lines.extend(each for each in warnings if each not in self._warned)
+        self._warned = warnings

@@ -2,11 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache, reduce
+from operator import or_
+from types import GenericAlias
+from typing import get_args
 
 import msgspec
 
-from console.model.observations import Stored
-from console.recording.format import Entry, Keyframe, Snapshot
+from console.model.observations import Gone, SourceStatus, Stored, Story
+from console.model.record import tag_of
+from console.recording.format import End, Entry, Keyframe, Snapshot
 from console.recording.upgrade import upgraded
 from console.recording.zstd import zstd
 
@@ -31,6 +36,15 @@ class _RawSnapshot(msgspec.Struct, tag="snapshot"):
     objects: list[msgspec.Raw]
 
 
+@cache
+def _outline_decoder() -> msgspec.json.Decoder[Entry]:
+    """Returns a decoder that reads only the tags of the cluster's objects, which is several times as fast."""
+    tags = reduce(or_, (msgspec.defstruct(kind.__name__, [], tag=tag_of(kind), gc=False) for kind in get_args(Stored)))
+    snapshot = msgspec.defstruct("Snapshot", [("objects", GenericAlias(list, tags))], bases=(Snapshot,), tag="snapshot")
+    record = Story | Gone | SourceStatus | Keyframe | End | tags | snapshot
+    return msgspec.json.Decoder(msgspec.defstruct("Outline", [("record", record)], bases=(Entry,)))
+
+
 _ENTRY = msgspec.json.Decoder(Entry)
 _ENVELOPE = msgspec.json.Decoder(_Envelope)
 _STORED = msgspec.json.Decoder(Stored)
@@ -52,14 +66,15 @@ def packed(text: bytes) -> bytes:
 class Frame:
     """The entries of one zstd frame of a recording, up to the first damaged line."""
 
-    def __init__(self, start: int, end: int, text: bytes) -> None:
+    def __init__(self, start: int, end: int, text: bytes, *, outline: bool = False) -> None:
+        """With `outline`, only the timeline, the keyframes and the end mark are sure to be decoded in full."""
         self.start, self.end = start, end
         self.skipped = 0
         self.intact = True
         if not start:
             text = text.partition(b"\n")[2]  # the header
         try:
-            entries = _ENTRY.decode_lines(text)
+            entries = (_outline_decoder() if outline else _ENTRY).decode_lines(text)
         except MALFORMED:
             entries = list(self._line_by_line(text))
         self.entries = [upgraded(entry) for entry in entries if 0 <= entry.at < LATEST_TIME]

@@ -1,10 +1,9 @@
 """Reading a recording, which may be cut, damaged, from a newer release, or not a recording at all."""
 
-import io
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 import humanize
 import msgspec
@@ -20,7 +19,7 @@ ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 MOST_BYTES = 16 * 2**20
 """A compressed recording may expand to this many bytes, plus MOST_RATIO times its size."""
 LARGEST_FRAME = 512 * 2**20
-_FEED = 2**16  # the decompressor copies whatever it is given past the end of a frame
+_INDEXED = {*get_args(Story), End}
 _HEAD = 2**18  # more than a zstd block, which gives nothing until it is whole
 
 
@@ -82,9 +81,14 @@ class Recording:
         self.ended = self.header.started
         self.timeline: list[Moment] = []
         self.keyframes: list[Position] = []
-        self.skipped = 0
+        self._skipped: dict[int, int] = {}
         self.damage = "It has no end mark: the run was killed or is still going, or the file was cut."
         self._index()
+
+    @property
+    def skipped(self) -> int:
+        """How many records cannot be read. A record of a known kind counts once its frame has been played."""
+        return sum(self._skipped.values())
 
     @property
     def warnings(self) -> list[str]:
@@ -93,6 +97,7 @@ class Recording:
 
     def entries(self, offset: int = 0) -> Iterator[Entry]:
         for frame in self._frames(offset):
+            self._skipped[frame.start] = frame.skipped
             yield from frame.entries
 
     def _read_header(self, head: bytes) -> Header:
@@ -115,7 +120,7 @@ class Recording:
 
     def _index(self) -> None:
         try:
-            for frame in self._frames(0):
+            for frame in self._frames(0, outline=True):
                 self._note(frame)
                 if not frame.intact:
                     raise _Damaged(frame.end)
@@ -126,44 +131,42 @@ class Recording:
             self.damage = f"It is cut or damaged, and is read up to {clock(self.ended)}."
 
     def _note(self, frame: Frame) -> None:
-        self.skipped += frame.skipped
+        self._skipped[frame.start] = frame.skipped
+        self.ended = max([self.ended, *(entry.at for entry in frame.entries)])
         for entry in frame.entries:
-            self.ended = max(self.ended, entry.at)
+            if type(entry.record) not in _INDEXED:  # quicker than isinstance, which a million entries feel
+                continue
             if isinstance(entry.record, Story):
                 self.timeline.append(Moment(entry.at, entry.record))
-            elif isinstance(entry.record, End):
+            else:
                 self.damage = ""
         if frame.starts_with_whole_keyframe():
             self.keyframes.append(Position(frame.entries[0].at, frame.start))
 
-    def _frames(self, offset: int) -> Iterator[Frame]:
+    def _frames(self, offset: int, *, outline: bool = False) -> Iterator[Frame]:
         if not self._data.startswith(ZSTD_MAGIC):  # as `zstd -d` leaves it
-            yield Frame(0, self._size, self._data)
+            yield Frame(0, self._size, self._data, outline=outline)
             return
         allowance = MOST_BYTES + MOST_RATIO * len(self._data)
         while offset < self._size:
             end, text = self._expand(offset, min(allowance, LARGEST_FRAME))
-            yield Frame(offset, end, text)
+            yield Frame(offset, end, text, outline=outline)
             offset, allowance = end, allowance - len(text)
 
     def _expand(self, start: int, limit: int) -> tuple[int, bytes]:
         """Decompresses the frame at an offset, and returns the offset of its end and its text."""
-        frame, text, offset = zstd.ZstdDecompressor(), io.BytesIO(), start
-        while not frame.eof:
-            piece = self._data[offset : offset + _FEED]
-            if not piece:
-                raise _Damaged(start)
-            try:
-                text.write(frame.decompress(piece, limit + 1 - text.tell()))
-            except zstd.ZstdError:
-                raise _Damaged(start) from None
-            offset += len(piece) - len(frame.unused_data)
-            if text.tell() > limit:
-                raise ConsoleError(
-                    f"{self.path} expands past the limit of {_mebibytes(MOST_BYTES)} plus {MOST_RATIO} times its size, "
-                    f"or of {_mebibytes(LARGEST_FRAME)} in one frame"
-                )
-        return offset, text.getvalue()
+        rest = memoryview(self._data)[start:]
+        try:
+            size = zstd.get_frame_size(rest)
+            text = zstd.ZstdDecompressor().decompress(rest[:size], limit + 1)
+        except zstd.ZstdError:
+            raise _Damaged(start) from None
+        if len(text) > limit:
+            raise ConsoleError(
+                f"{self.path} expands past the limit of {_mebibytes(MOST_BYTES)} plus {MOST_RATIO} times its size, "
+                f"or of {_mebibytes(LARGEST_FRAME)} in one frame"
+            )
+        return start + size, text
 
 
 def _mebibytes(size: int) -> str:

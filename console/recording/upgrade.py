@@ -13,6 +13,8 @@ _OBJECT = re.compile(r"[A-Z]\w+ [^\s:]+/[^\s:]+")
 
 
 def upgraded(entry: Entry) -> Entry:
+    if type(entry.record) not in (FindingChange, ActionStep, Change):
+        return entry
     match record := entry.record:
         case FindingChange(finding=Finding(title="")):
             return Entry(entry.at, replace(record, finding=_with_parts(record.finding)))

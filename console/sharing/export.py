@@ -32,8 +32,7 @@ def export_recording(
     with draft_of(out) as draft:
         recording = Recording(source)
         cut = Cut(recording, profiles, since, until)
-        remarks = [f"{source}: {warning}" for warning in recording.warnings]
-        remarks.append(f"Wrote {out}, from {timestamp(cut.since)} to {timestamp(cut.until)}.")
+        remarks = [f"Wrote {out}, from {timestamp(cut.since)} to {timestamp(cut.until)}."]
         if anonymize:
             anonymizer = Anonymizer(recording, profiles)
             write_recording(draft, anonymizer.header(cut.header), anonymizer.entries(cut.entries()))
@@ -43,7 +42,7 @@ def export_recording(
         before, after = (_findings(each, profiles, cut.until) for each in (recording, Recording(draft)))
     if codes := sorted({code for code, *_ in (before - after) + (after - before)}):
         remarks.append(f"Warning: at its end, the export is not diagnosed like its source. See {listing(codes, 5)}.")
-    return remarks
+    return [*(f"{source}: {warning}" for warning in recording.warnings), *remarks]
 
 
 def _limits(anonymizer: Anonymizer) -> list[str]:

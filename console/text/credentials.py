@@ -1,6 +1,7 @@
 """Finding credentials in logs and messages, so that none is stored or shown."""
 
 import re
+from itertools import groupby
 
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b|\\033)\[[\d;]*m")
 # A name that ends in "key" is a credential's, unless one of these words comes before that.
@@ -9,10 +10,12 @@ _HARMLESS_KEYS = (
     "label lease lock map match metadata mon name node object partition pod pub public queue resource row selector "
     "sort sub tag taint toleration topology tur turn"
 )
+# A look-behind has one width, and each costs start-up time.
+_BY_LENGTH = ["|".join(words) for _, words in groupby(sorted(_HARMLESS_KEYS.split(), key=len), key=len)]
 _WORD_START = r"(?:(?<![a-z])|(?-i:(?=[A-Z][a-z])))"
 _ANY_KEY = (
     r"(?:(?<=[^\W_])|(?<=[^\W_][_-])|(?<=[?&])|(?-i:(?=KEY=)))key"
-    + "".join(rf"(?<!{_WORD_START}{word}key)(?<!{_WORD_START}{word}[_-]key)" for word in _HARMLESS_KEYS.split())
+    + "".join(rf"(?<!{_WORD_START}(?:{words})key)(?<!{_WORD_START}(?:{words})[_-]key)" for words in _BY_LENGTH)
     # The value is a file or a label's key.
     + r"""(?![\\"':= ]{1,6}(?-i:[a-z0-9.-]*\.[a-z]+|/[a-z]+)/)"""
 )

@@ -110,6 +110,13 @@ def test_unknown_fields_are_ignored_and_unknown_records_counted(tmp_path):
     assert list(ReplaySession(recording, PROFILES).troubles) == ["Skipped 1 record that this release cannot read."]
 
 
+async def test_a_known_record_that_cannot_be_read_is_counted_once_it_has_been_played(tmp_path):
+    odd = {"at": START + 1, "record": {"type": "node", "name": ["gpu"]}}
+    session = ReplaySession(Recording(write_frames(tmp_path / "newer", lines(HEADER), lines(odd, END))), PROFILES)
+    await session.move_to(session.recording.ended)
+    assert list(session.omissions) == ["Skipped 1 record that this release cannot read."]
+
+
 def test_an_unknown_kind_in_a_keyframe_costs_only_itself(tmp_path):
     memory = {"sources": [{"name": "nodes", "state": "live"}]}
     keyframe = {"type": "keyframe", "parts": 1, "memory": memory, "after_gap": True}

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import islice
+from functools import lru_cache
 from typing import NamedTuple
 
 from console.diagnosis.health.log_lines import message_of, shortened, time_of
@@ -41,18 +41,22 @@ def log_of(state: State, pod: Pod) -> LogExcerpt | None:
     return excerpt if excerpt and excerpt.uid == pod.uid else None
 
 
+@lru_cache(maxsize=1024)
+def _signs_in(text: str, family: Profiles) -> tuple[LogSign, ...]:
+    """Returns every sign that the text has, in the profiles' order. Many pods fail with the same words."""
+    return tuple(sign for profile in family for sign in profile.log if re.search(sign.pattern, text))
+
+
 def sign_of(text: str, family: Profiles) -> LogSign | None:
-    return next(filter(None, (profile.sign(text) for profile in family)), None)
+    return next(iter(_signs_in(text, family)), None)
 
 
 def signed_lines(
     lines: Sequence[str], family: Profiles, counts: Callable[[LogSign, str], bool] = lambda *_: True
 ) -> list[tuple[LogSign, str]]:
     """Each sign in the lines, with its last line. Signs that rule out a restart come first, and vague signs last."""
-    found = []
-    for sign in (sign for profile in family for sign in profile.log):
-        matching = (line for line in reversed(lines) if re.search(sign.pattern, line) and counts(sign, line))
-        found += [(sign, line) for line in islice(matching, 1)]
+    last = {id(sign): line for line in lines for sign in _signs_in(line, family) if counts(sign, line)}
+    found = [(sign, last[id(sign)]) for profile in family if last for sign in profile.log if id(sign) in last]
     return sorted(found, key=lambda pair: (not pair[0].blocks_restart, pair[0].vague, not pair[0].advice))
 
 
