@@ -11,7 +11,7 @@ from console.model.findings import Device, Finding
 from console.model.nodes import Node
 from console.session import Session
 from console.state.upgrades import cordon_of
-from console.text.phrases import age, clean, clock, count, in_quotes, listing, moment
+from console.text.phrases import age, clean, clock, count, in_quotes, moment
 from console.views.details.pod import Why
 from console.views.history import recurrence
 from console.views.path import PathLink, Paths
@@ -87,7 +87,8 @@ def _jobs_hit(finding: Finding) -> str:
         is_untold = any(str(job) not in str(finding.account) for job in finding.workloads[:2])
         return f"{named(finding.workloads, 2)}." if is_untold and finding.alarming else ""
     pods = f"{count(len(finding.starved), 'pod')} Pending or Failed"
-    return f"{listing([str(job) for job in waiting], 2)}: {pods}." if waiting else f"{pods}."
+    # A Workload without its size is only a name, and `named` knows when the list was cut short.
+    return f"{named([replace(job, devices=0) for job in waiting], 2)}: {pods}." if waiting else f"{pods}."
 
 
 def of_row(session: Session, row: Device) -> Briefing:

@@ -95,7 +95,7 @@ class PodSymptom(Symptom):
 def symptom_of(state: State, family: Profiles, pod: Pod, container: Container | None = None) -> PodSymptom:
     """Reads the symptom of a pod that is not well. Without `container`, the container that is worst off is read."""
     container = container or failing_container(pod)
-    kind, log = _kind(pod, container), log_of(state, pod)
+    kind, log = symptom_kind(pod, container), log_of(state, pod)
     found = (_signed(quote, family) for quote in _quotes(pod, container, kind, log, family) if quote.text)
     quotes = tuple({quote.text: quote for quote in found}.values())[:3]
     has_lasting_sign = bool(quotes and quotes[0].sign and quotes[0].sign.lasting)
@@ -134,7 +134,7 @@ def _step(container: Container | None, kind: SymptomKind, quotes: Sequence[Quote
     return step_for(quotes[0].text) if quotes else "Read the pod's Events. It has not started, so it has no log."
 
 
-def _kind(pod: Pod, container: Container | None) -> SymptomKind:
+def symptom_kind(pod: Pod, container: Container | None) -> SymptomKind:
     if pod.deleted and not pod.finished:
         return "end"
     if container is None:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from zlib import crc32
 
 from console.diagnosis.conclusions import Question, Shortfalls
+from console.diagnosis.health.containers import failing_container
 from console.diagnosis.health.jobs import unwell_pods
 from console.diagnosis.health.log_lines import shortened
 from console.diagnosis.health.origins import step_for
-from console.diagnosis.health.pod_symptom import symptom_of
+from console.diagnosis.health.pod_symptom import symptom_kind, symptom_of
 from console.diagnosis.health.quotes import Quote, log_of, sign_of
 from console.diagnosis.now import Now
 from console.diagnosis.workloads.blame import Blame, Spread
@@ -87,8 +88,10 @@ class Trouble(NamedTuple):
 
 def own_trouble(state: State, pod: Pod) -> Trouble | None:
     """The error that keeps a pod from starting or ending, from its status or from its Events if those were read."""
+    if symptom_kind(pod, failing_container(pod)) not in ("start", "end"):
+        return None
     symptom = symptom_of(state, (), pod)
-    if symptom.kind not in ("start", "end") or (quote := symptom.quote) is None:
+    if (quote := symptom.quote) is None:
         return None
     if quote.source != "events":
         is_misconfigured = symptom.container is not None and symptom.container.waiting in _OF_THE_DEFINITION
