@@ -1,6 +1,7 @@
 """Clusters for the tests, and the isolation that keeps every test away from the user's own."""
 
 import inspect
+import math
 import os
 from collections.abc import Generator, Iterator
 
@@ -24,6 +25,13 @@ def private_home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.M
     for name in list(os.environ):
         if name.lower().endswith("_proxy") or name.startswith("KUBERNETES_SERVICE_") or name.endswith("KUBERC"):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture(autouse=True)
+def steady_demo(monkeypatch: pytest.MonkeyPatch) -> None:
+    """No fault comes by the clock, or what a test sees would depend on how fast the machine is."""
+    monkeypatch.setattr("console.sources.demo.scenarios.SECOND_FAULT", math.inf)
+    monkeypatch.setattr("console.sources.demo.scenarios.RELAPSE", math.inf)
 
 
 @pytest.fixture

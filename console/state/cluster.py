@@ -495,4 +495,4 @@ def _template(daemonset: DaemonSet | None) -> object:
         return None
     rolling, works = daemonset.updated < daemonset.desired, daemonset.ready > 0
     template = daemonset.placement, daemonset.host, daemonset.selector
-    return daemonset.uid, daemonset.deleted, daemonset.owner, template, rolling, works
+    return daemonset.uid, daemonset.deleted, daemonset.owner, template, rolling, works, daemonset.desired > 1

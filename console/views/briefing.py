@@ -49,10 +49,12 @@ def of_finding(
     node = row.node if row else finding.witness or next(iter(finding.nodes), "")
     rows = (each for each in session.diagnosis.devices_on(node) if each.finding and each.finding.id == finding.id)
     row, account = row or next(rows, None), finding.account
+    if not (account.text or account.cause) and account.impact:  # what follows is then all that is known
+        account = replace(account, text=account.impact[0], impact=account.impact[1:])
     change, versions = _change(finding, session.now()), _VERSION.findall(finding.shared)
     is_the_difference = bool(versions) and all(each in change for each in versions)
     parts = _filled(
-        ("Cause", _cause(finding, under_its_title=under_its_title)),
+        ("Cause", _cause(replace(finding, account=account), under_its_title=under_its_title)),
         ("Changed", [change]),
         ("Differs", ["No working node has that change." if is_the_difference else finding.shared]),
         ("Hits", [_jobs_hit(finding), *account.impact]),
@@ -87,7 +89,7 @@ def _jobs_hit(finding: Finding) -> str:
         is_untold = any(str(job) not in str(finding.account) for job in finding.workloads[:2])
         return f"{named(finding.workloads, 2)}." if is_untold and finding.alarming else ""
     pods = f"{count(len(finding.starved), 'pod')} Pending or Failed"
-    # A Workload without its size is only a name, and `named` knows when the list was cut short.
+    # Without its devices, a job is shown by its name alone.
     return f"{named([replace(job, devices=0) for job in waiting], 2)}: {pods}." if waiting else f"{pods}."
 
 

@@ -1,11 +1,14 @@
+import io
 import random
 from typing import get_args
 
 import pytest
+from rich.console import Console
 
 from console.diagnosis import engine
 from console.diagnosis.engine import Diagnosis
 from console.model.observations import SourceStatus, Stored
+from console.report.check import print_check
 from console.sources.demo import objects
 from console.state.cluster import EVERYTHING, State
 from tests.diagnosis.random_changes import change_anything
@@ -107,3 +110,16 @@ def test_a_rule_that_raises_costs_one_node_its_verdict_and_is_reported(monkeypat
     world.node({GPU: "8/6"}, name="node-2")
     assert (world.row(GPU).status, world.row(GPU, "node-2").status) == ("unknown", "warning")
     assert "ZeroDivisionError" in world.session.troubles[0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_whatever_is_concluded_can_be_printed(seed):
+    world, dice, codes = World(), random.Random(seed), set()
+    for _ in range(20):
+        for _ in range(10):
+            change_anything(world, dice)
+        console = Console(file=io.StringIO(), width=10_000)
+        print_check(console, world.session)
+        assert all(each.title in console.file.getvalue() for each in world.findings)
+        codes |= {each.code for each in world.alarms}
+    assert codes

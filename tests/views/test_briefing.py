@@ -6,10 +6,12 @@ import subprocess
 import pytest
 from rich.console import Console
 
+from console.model.findings import Finding
 from console.model.observations import SourceStatus
 from console.report.check import check_json, print_check
 from console.sources.demo import objects
 from console.views.briefing import Part, for_a_chat, of_finding
+from console.views.details.finding import remedy_command
 from console.views.labelled import labelled_lines
 from console.views.theme import TERMINAL
 from console.views.totals import TOTAL_TITLES, total_cells
@@ -126,3 +128,8 @@ def test_the_lines_for_a_chat_name_the_cluster_and_neither_mention_nor_run_anyth
     assert (text.startswith("Cluster test:"), "touch a" in text, "@here" in text) == (True, True, False)
     subprocess.run(["bash"], input=text, text=True, cwd=tmp_path, capture_output=True)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_command_for_a_finding_about_dra_pods_needs_no_resource():
+    finding = Finding(id="a", code="pods-failing", severity="warning", action="test", nodes=("node-1",))
+    assert remedy_command(finding, ("--context=prod",)) == "devconsole --context=prod test node-1"

@@ -41,7 +41,6 @@ _OF_THE_JOB = re.compile(
     r"|Error: \w*Image|\d+/\d+ nodes are available|\w+ probe "
 )
 """Matches the Events of a pod that waits for its own volumes or image, which have nothing to do with its devices."""
-_COMBINED = "(combined from similar events): "
 _OF_THE_DEFINITION = ("CreateContainerConfigError", "PostStartHookError")
 _THE_PODS_OWN = re.compile(
     r"exec: |exec format error|unsatisfied condition|no command specified|OOM-killed|chdir to cwd"
@@ -97,11 +96,7 @@ def own_trouble(state: State, pod: Pod) -> Trouble | None:
         is_misconfigured = symptom.container is not None and symptom.container.waiting in _OF_THE_DEFINITION
         return Trouble.of("start", quote.text, quote.source, is_own=is_misconfigured)
     assert symptom.log
-    alike = [
-        each
-        for each in symptom.log.warnings
-        if each.at == quote.at and not _OF_THE_JOB.match(each.message.removeprefix(_COMBINED))
-    ]
+    alike = [each for each in symptom.log.warnings if each.at == quote.at and not _OF_THE_JOB.match(each.message)]
     if not alike or pod.deleted:
         return Trouble.of("end", quote.text, "events") if alike and quote.at >= pod.created else None
     # An Event that is no longer repeated was a hiccup. After many repeats, the kubelet sends the Event only rarely.

@@ -8,6 +8,11 @@ from console.sources.demo import objects
 from console.sources.demo.fleet import GPU, KVM, Fleet, node_name
 from console.text.phrases import timestamp
 
+SECOND_FAULT = 6
+"""How many seconds into the demo a second kubelet restarts."""
+RELAPSE = 45
+"""How many seconds after a restart of the plugin its devices are unhealthy again."""
+
 _FAILED_BUILD = (
     "Updating the package cache...",
     "Resolving Linux kernel version...",
@@ -32,7 +37,7 @@ def kubelet_restart(fleet: Fleet) -> None:
             "annotations": {"kubevirt.io/domain": f"web-{number}"},
         }
         fleet.store.put(pod)
-    fleet.later(6, lambda: fleet.restart_kubelet(fleet.machines[node_name("vm", 5)]))
+    fleet.later(SECOND_FAULT, lambda: fleet.restart_kubelet(fleet.machines[node_name("vm", 5)]))
 
 
 def unhealthy(fleet: Fleet) -> None:
@@ -56,7 +61,7 @@ def unhealthy(fleet: Fleet) -> None:
 
     fail()
     # A restart only hides the fault.
-    machine.on_rescan = lambda: fleet.later(45, fail)
+    machine.on_rescan = lambda: fleet.later(RELAPSE, fail)
 
 
 def driver(fleet: Fleet) -> None:

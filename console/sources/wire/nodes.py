@@ -215,7 +215,7 @@ class WireEvent(WireObject, frozen=True):
             **self.metadata.identity,
             about=intern(f"{about.kind} {about.name if about.kind == 'Node' else about.key}"),
             reason=intern(self.reason),
-            message=message(self.message or self.note),
+            message=message((self.message or self.note).removeprefix("(combined from similar events): ")),
             component=intern(self.source.component or self.reporting_component or self.reporting_controller),
             at=seconds(at),
             repeats=series.count,

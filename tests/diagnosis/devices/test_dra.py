@@ -3,6 +3,7 @@
 import pytest
 
 from console.sources.demo import objects
+from console.text.phrases import timestamp
 from tests.world import GPU, LONG_AGO, NOW, REGISTRY, World
 
 DRA, DRIVER, PLUGIN = "resource.k8s.io/v1", "gpu.nvidia.com", "nvidia-dra-driver-gpu-kubelet-plugin"
@@ -129,3 +130,15 @@ def test_a_driver_whose_pods_are_refused_is_missing_even_where_slices_cannot_be_
     world.put(objects.daemonset(f"dra/{PLUGIN}", LONG_AGO, SPEC, 0))
     world.put(objects.event("DaemonSet", f"dra/{PLUGIN}", NOW - 60, "FailedCreate", error))
     assert (world.alarm.code, world.alarm.cause.text) == ("plugin-missing", error)
+
+
+@pytest.mark.parametrize("crashes", [True, False])
+def test_a_second_driver_in_the_pod_is_a_fault_only_if_its_container_crashes(world, crashes):
+    world.node({}, {"nvidia.com/gpu.present": "true"})
+    publish(world, "gpu-0")
+    pod = world.plugin(PLUGIN, spec=SPEC | {"nodeSelector": {"nvidia.com/gpu.present": "true"}})
+    running = {"state": {"running": {"startedAt": timestamp(LONG_AGO)}}}
+    crashing = objects.restarted(pod, 5, (NOW - 12, NOW - 10))["status"]["containerStatuses"][0]
+    statuses = [running | {"name": "gpus"}, (crashing if crashes else running) | {"name": "compute-domains"}]
+    world.with_status(pod, containerStatuses=statuses)
+    assert [each.resources for each in world.alarms] == [("compute-domain.nvidia.com",)] * crashes

@@ -157,3 +157,10 @@ def test_nothing_is_kept_of_a_job_that_has_finished_or_wants_no_device(world):
 def test_many_blocked_jobs_are_one_finding_and_few_questions(world):
     world.put(*(job(f"sweep-{number}") for number in range(200)))
     assert (len(world.findings), len(world.session.diagnosis.questions())) == (1, 10)
+
+
+def test_a_job_that_was_preempted_says_so_and_raises_nothing(world):
+    entry = workload("Job", "train", "insufficient unused quota for nvidia.com/gpu in flavor a100, 1 more needed")
+    entry["status"]["conditions"].append(condition("Evicted", True, "Preempted to accommodate a workload"))
+    world.put(*queues(), job("train", queue="batch", suspend=True), entry)
+    assert ("Preempted" in world.findings[0].detail, world.alarms) == (True, [])

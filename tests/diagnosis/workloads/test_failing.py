@@ -294,3 +294,19 @@ def test_a_row_quotes_an_error_under_the_name_of_the_pod_that_has_it(world):
     world.waits(unread, "ContainerCreating")
     cause = world.row(KVM, "node-2").finding.cause
     assert cause.text == errors[cause.object]
+
+
+@pytest.mark.parametrize(
+    ("message", "codes"),
+    [
+        (
+            "Failed to prepare dynamic resources: pod probe-image (1f) is not allowed to use ResourceClaim nic",
+            ["pods-failing"],
+        ),
+        ('MountVolume.SetUp failed for volume "data" : secret "data" not found', []),
+        ('Failed to pull image "trainer": not found', []),
+    ],
+)
+def test_an_event_is_sorted_by_what_it_says_and_not_by_the_pods_name(world, message, codes):
+    world.warned(placed(world, "probe-image-0", "node-1", "ContainerCreating"), ("Failed", message))
+    assert [each.code for each in world.alarms] == codes

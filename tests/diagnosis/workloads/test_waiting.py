@@ -3,7 +3,9 @@
 import pytest
 from msgspec.structs import replace
 
+from console.model.nodes import Event
 from console.sources.demo import objects
+from console.sources.logs import event_list
 from console.views.details.pod import waiting_pods
 from tests.world import GPU, LONG_AGO, NOW, World, record_of
 
@@ -163,3 +165,60 @@ def test_a_gate_that_has_just_gone_and_room_that_is_promised_are_not_idle(world)
     pod = objects.waiting_pod("work/urgent", NOW - 600, GPU, 3)
     world.with_status(pod, nominatedNodeName="node-1")
     assert world.ever_raised == []
+
+
+def keeping_off(*names, key="kubernetes.io/hostname", operator="NotIn"):
+    term = {"matchExpressions": [{"key": key, "operator": operator, "values": list(names)}]}
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}}
+
+
+@pytest.mark.parametrize(
+    ("rule", "reason", "says"),
+    [
+        (keeping_off("host-0"), "fragmented", "9 are free"),
+        (keeping_off("host-0", "host-3", "gone"), "fragmented", "6 are free"),
+        (keeping_off("host-2", operator="In"), "in-use", "3 are free. The rest are held by Pod default/on-2."),
+        (keeping_off(*(f"host-{number}" for number in range(4))), "unselected", "On node-0 and 3 more"),
+    ],
+)
+def test_a_node_that_a_pod_names_is_told_apart_from_its_like_nodes(world, rule, reason, says):
+    for number in range(4):
+        world.node({GPU: "8/8"}, {"kubernetes.io/hostname": f"host-{number}"}, f"node-{number}")
+        world.holder(f"on-{number}", GPU, 5, f"node-{number}")
+    wait(world, 4, affinity=rule)
+    assert (why(world).reason, says in why(world).text) == (reason, True)
+
+
+@pytest.mark.usefixtures("fleet")
+@pytest.mark.parametrize(("least", "is_incomplete"), [(2, True), (1, False)])
+def test_a_gang_that_lacks_members_is_told_from_one_that_lacks_room(world, least, is_incomplete):
+    wait(world, says=f"pod group is not ready, 1 Pending, {least} minAvailable")
+    assert (why(world).reason, "has only 1 pod" in why(world).text) == ("gang", is_incomplete)
+
+
+@pytest.mark.usefixtures("fleet")
+def test_an_autoscalers_refusal_is_quoted_although_the_scheduler_sends_the_same_reason_later(world):
+    wait(world, 6)
+    events = [
+        Event("Pod work/job", "FailedScheduling", words, sender, at=NOW + at, is_warning=True, name=sender)
+        for at, sender, words in (
+            (-9, "karpenter", "all instance types exceed limits"),
+            (0, "default-scheduler", "0/2"),
+        )
+    ]
+    world.session.observe(event_list("Pod work/job", NOW, events))
+    world.session.settle()
+    assert ("exceed limits" in why(world).text, "No node is coming" in why(world).advice, world.alarms) == (
+        True,
+        True,
+        [],
+    )
+
+
+@pytest.mark.usefixtures("fleet")
+@pytest.mark.parametrize(("ago", "is_named"), [(3600, True), (60, False)])
+def test_a_holder_that_never_gets_past_its_init_containers_is_named(world, ago, is_named):
+    stray = objects.pod("work/stray", "node-1", NOW - ago, objects.workload_spec({GPU: 3}))
+    world.put(objects.held_in_init(stray, "wait-for-master", NOW - ago))
+    wait(world, 6)
+    assert (why(world).reason, "stray" in why(world).advice) == ("in-use", is_named)

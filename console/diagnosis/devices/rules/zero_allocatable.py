@@ -114,13 +114,7 @@ def _instead_of_restart(facts: ResourceFacts) -> str:
     # A plugin that has never found a device here has lost nothing that a restart could bring back.
     if facts.capacity is None and facts.profile.driver_advice and not (facts.outlived_kubelet or facts.signs):
         return facts.profile.driver_advice
-    is_first_try = facts.capacity is None and not (facts.outlived_kubelet or facts.holders)
-    if (
-        is_first_try
-        and facts.resource not in facts.state.census.resources
-        and facts.daemonset
-        and facts.daemonset.ready > 1
-    ):
+    if facts.capacity is None and not (facts.outlived_kubelet or facts.holders) and _registers_nowhere(facts):
         return (
             "The plugin has registered on none of its nodes, so a restart is unlikely to help. Read its log, and check "
             "the device's driver and the directory in which the plugin makes its socket."
@@ -128,6 +122,13 @@ def _instead_of_restart(facts: ResourceFacts) -> str:
     if _restarted_in_vain(facts):
         return "A restart has not helped. Look for the error in the kubelet's journal: journalctl -u kubelet."
     return ""
+
+
+def _registers_nowhere(facts: ResourceFacts) -> bool:
+    """Whether the plugin is on several nodes, and no node lists a resource that could be the plugin's."""
+    served = facts.node_facts.assign(sorted(facts.state.census.resources), dra=False)
+    is_on_several = facts.daemonset is not None and facts.daemonset.desired > 1
+    return is_on_several and not any(facts.plugin in plugins for plugins in served.values())
 
 
 def _wrong_directory(facts: ResourceFacts) -> str:
