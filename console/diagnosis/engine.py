@@ -5,7 +5,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, filterfalse
 from operator import itemgetter
 
 from console.diagnosis.conclusions import Conclusions, JobVerdict, Question
@@ -141,7 +141,9 @@ class Diagnosis:
         if (EVERY_NODE in self._dirty or (fleet and WAITING in self._dirty)) and not self.held("node"):
             self._unmerged.update(self._parts)
             if EVERY_NODE in self._dirty:
-                self._dirty_nodes |= self._state.homes() | {name for kind, name in self._conclusions if kind == "node"}
+                known = {name for kind, name in self._conclusions if kind == "node"}
+                # While pods load, the row of a node that can wait depends on that node alone.
+                self._dirty_nodes |= (self._state.homes() - known) | set(filterfalse(self._state.can_wait, known))
             self._dirty -= {EVERY_NODE, WAITING}
             yield
         # Only as many as are dirty now, or a storm would never let the rest have a turn.

@@ -158,15 +158,14 @@ def _why_no_leader(facts: LockFacts) -> str:
 
 def _finding(facts: LockFacts, state: ElectionState) -> Finding:
     finding = _flapping(facts) if state == "flapping" else _stale(facts)
-    if facts.crashed and (ended := facts.crashed[1].last_exit) and ended.reason == "OOMKilled":
-        account = finding.account.because(Account("The leader was OOMKilled."))
-        return replace(finding, account=account, advice="Raise the controller's memory limit.")
     if cause := facts.cause:
         evidence = (*finding.evidence, *(Evidence("log", facts.cause_read_at, line) for line in cause.lines))
         account = finding.account.because(Account(f"{cause.text[0].upper()}{cause.text[1:]}."))
         return replace(finding, account=account, advice=cause.advice, evidence=evidence)
-    pod = facts.witness
-    if pod is None or pod.ready or pod.finished or not (symptom := symptom_of(facts.state, facts.profiles, pod)).quote:
+    pod, container = facts.crashed or (facts.witness, None)
+    if pod is None or pod.finished or (pod.ready and container is None):
+        return finding
+    if not (symptom := symptom_of(facts.state, facts.profiles, pod, container)).quote:
         return finding
     account = finding.account.because(symptom.account(pod.name))
     return replace(finding, account=account, advice=symptom.advice(), evidence=(*finding.evidence, *symptom.evidence))

@@ -78,9 +78,7 @@ class PodSymptom(Symptom):
         code = f"The container last exited with code {ended.code} ({ended.reason})." if ended else ""
         if not self.quote:
             return Account(f"{who} {self.state}{f' ({place})' if place else ''}. {code}".strip())
-        cause = self.quote.cause(f"Pod {pod.key}", f"{who} {self.state}", place)
-        # A kill is the cause, whatever the program's last words were.
-        return Account(code, cause) if ended and ended.reason == "OOMKilled" else Account(cause=cause).with_note(code)
+        return Account(cause=self.quote.cause(f"Pod {pod.key}", f"{who} {self.state}", place)).with_note(code)
 
     def advice(self, of_the_part: str = "") -> str:
         if known := super().advice() or of_the_part:

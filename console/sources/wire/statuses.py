@@ -1,12 +1,13 @@
 """Reading the status of an object of any kind, by the API's conventions and the paths that its profile gives."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import repeat
 from typing import Any
 
 import msgspec
 
+from console.model.nodes import Counts
 from console.model.statuses import Condition, ObjectStatus
 from console.profiles.jobs import WatchedKind
 from console.sources.wire.meta import OwnedMeta, WireCondition, WireObject, devices, message, seconds
@@ -102,19 +103,18 @@ def _is_finished(status: object) -> bool:
     return any(each.get("type") in _FINISHED for each in true) or _text(status, *_STATES) in _FINISHED
 
 
-def _requests(part: object) -> Counter[str]:
+def _requests(part: object) -> Counts:
     """Adds up the devices that any part of a spec asks for. A template counts once for each of its replicas."""
-    total = Counter[str]()
-    if isinstance(part, list):
-        return sum(map(_requests, part), total)
-    if not isinstance(part, dict):
-        return total
-    for name, value in part.items():
+    total: Counts = {}
+    fields = part.items() if isinstance(part, dict) else zip(repeat(""), part) if isinstance(part, list) else ()
+    for name, value in fields:
         if name in ("limits", "requests", "minResources") and isinstance(value, dict):
-            total |= Counter(devices(value))
+            total |= {resource: max(amount, total.get(resource, 0)) for resource, amount in devices(value).items()}
         elif name == "deviceName" and isinstance(value, str) and "/" in value:
-            total[value] += 1
-        elif name not in ("metadata", "initContainers"):
-            total += _requests(value)
+            total[value] = total.get(value, 0) + 1
+        elif name not in ("metadata", "initContainers", "env") and isinstance(value, dict | list):
+            total |= {resource: amount + total.get(resource, 0) for resource, amount in _requests(value).items()}
+    if not (total and isinstance(part, dict)):
+        return total
     copies = next((part[name] for name in _COPIES if isinstance(part.get(name), int)), 1)
-    return +Counter({resource: amount * copies for resource, amount in total.items()})
+    return {resource: amount * copies for resource, amount in total.items() if amount * copies > 0}
