@@ -141,6 +141,8 @@ def _devices(row: Device, expected: int | None) -> PathLink:
     label = f"{has:,} of {count(expected, 'device')}" if expected else count(has, "device")
     if _code(row) == codes.TEST_FAILED:
         return PathLink("devices", "failing", "device test")
+    if _code(row) == codes.NODE_NOT_READY:
+        return PathLink("devices", "not-checked", label)
     if has and has >= (expected or 0):
         return PathLink("devices", "ok", label)
     if _code(row):

@@ -5,14 +5,14 @@ from console.model.codes import CODES
 from console.model.findings import Finding
 
 MANUAL = (Path(__file__).parents[2] / "docs/findings.md").read_text()
-SECTIONS = {"plugin": "Devices", "node": "Devices", "pods": "Devices", "election": "Elections", "operator": "Operators"}
+SECTIONS = {"plugin": "Devices", "node": "Devices", "pods": "Jobs", "election": "Elections", "operator": "Operators"}
 
 
-def test_the_manual_explains_every_code_under_its_heading_and_no_other():
+def test_the_manual_has_an_example_of_every_code_under_its_heading_and_no_other():
     explained = {
         code: section.partition("\n")[0]
         for section in MANUAL.split("\n## ")
-        for code in re.findall(r"^\| `([a-z-]+)` \|", section, re.MULTILINE)
+        for code in re.findall(r"^### `([a-z-]+)`\n[^#]*^(?:critical|warning|info) \1\b", section, re.MULTILINE)
     }
     assert explained == {code: SECTIONS[traits.about] for code, traits in CODES.items()}
 

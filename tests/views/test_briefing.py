@@ -133,3 +133,9 @@ def test_the_lines_for_a_chat_name_the_cluster_and_neither_mention_nor_run_anyth
 def test_the_command_for_a_finding_about_dra_pods_needs_no_resource():
     finding = Finding(id="a", code="pods-failing", severity="warning", action="test", nodes=("node-1",))
     assert remedy_command(finding, ("--context=prod",)) == "devconsole --context=prod test node-1"
+
+
+def test_the_counts_of_a_node_that_is_not_ready_are_not_ok():
+    world = World()
+    world.with_status(world.node({GPU: "8/8"}), conditions=[{"type": "Ready", "status": "Unknown"}])
+    assert (path_of(world, "node-1")["node"], path_of(world, "node-1")["devices"]) == ("failing", "not-checked")

@@ -187,7 +187,7 @@ def _apiservice_down(state: State, down: Backend, apis: list[APIService]) -> Fin
         if apis[1:]
         else f"The aggregated API {names} is not available",
         account=Account(
-            f"{without_pods(down) or apis[0].message.removesuffix('.')}.",
+            f"{without_pods(down) or apis[0].message.removesuffix('.') or f'Service {down.service} does not answer'}.",
             impact=("Discovery is incomplete, so no namespace can finish deleting.",),
         ),
         advice="Bring the backend back. If the operator was uninstalled, remove the APIService.",
