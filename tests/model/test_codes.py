@@ -12,7 +12,7 @@ def test_the_manual_has_an_example_of_every_code_under_its_heading_and_no_other(
     explained = {
         code: section.partition("\n")[0]
         for section in MANUAL.split("\n## ")
-        for code in re.findall(r"^### `([a-z-]+)`\n[^#]*^(?:critical|warning|info) \1\b", section, re.MULTILINE)
+        for code in re.findall(r"^### `([a-z-]+)`\n[^✖▲·]*.*\n(?:critical|warning|info) \1\b", section, re.MULTILINE)
     }
     assert explained == {code: SECTIONS[traits.about] for code, traits in CODES.items()}
 
