@@ -28,6 +28,7 @@ from console.sources.live.logs import read_log
 from console.sources.logs import scrubbed
 from console.testpod.manifest import claim_manifest, pod_manifest
 from console.testpod.progress import ASKS_TOO_MUCH, STUCK_AFTER, steps_so_far
+from console.text.phrases import listing
 
 POLL = 0.5
 LONGEST_RUN = 86400
@@ -180,9 +181,9 @@ def _record(run: TaskRun, order: PodOrder, steps: list[StepResult], device_ids: 
 def _unless_a_failure_stands(run: TaskRun, found: DeviceTest) -> DeviceTest:
     """A pass on other devices must not close the failure of a device that a job holds by now."""
     earlier = run.session.state.tests_on(run.task.node).get(found.resource)
-    device = earlier.fault.device if earlier and earlier.fault else ""
-    if found.passed and earlier and device in earlier.device_ids and not found.covers([device]):
-        words = f"The test passed on {found.extent}, but did not get {device}, which failed earlier"
+    if found.passed and earlier and not found.clears(earlier):
+        suspects = listing(earlier.suspects) or "all the devices"
+        words = f"The test passed on {found.extent}, but did not get {suspects}, on which an earlier test failed"
         return replace(found, steps=(*found.steps, StepResult("allocated", "not-run", words)))
     return found
 

@@ -58,7 +58,7 @@ class Journal:
 
     def intent(self, plan: Plan) -> None:
         """Records the agreed plan, and raises if neither the audit log nor the recording can keep it."""
-        failure = self._note("intent", plan.title, plan.request.nodes, plan.lines())
+        failure = self._note("intent", plan.title, plan.request.nodes, [*map(scrub, plan.lines())])
         recorder = self._session.recorder
         if failure and recorder:
             recorder.flush()  # it may be on the same full disk, and not know yet

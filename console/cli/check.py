@@ -116,8 +116,14 @@ async def check_clusters(patterns: str, observe: float | None, output: str, stri
     from console.views.as_json import SCHEMA
 
     options, console = live_options(record=False), shell()
+    try:
+        contexts = contexts_matching(patterns, options.flags.kubeconfig)
+    except ConsoleError as error:
+        if output == "prometheus":
+            _print_prometheus([{"context": patterns, "error": str(error)}])
+        raise
     looks = await look_at(
-        contexts_matching(patterns, options.flags.kubeconfig),
+        contexts,
         options,
         lambda look: say(f"{look.context}: {look.verdict}"),
         observe=observe,

@@ -60,8 +60,9 @@ async def explain(name: Name, output: str, path: Path | None, at: float | None) 
             narrow = replace(options, extent=replace(options.extent, focus=focus))
             async with LiveSession(cluster, narrow).running() as session:
                 await _load(session)
-                if (found := await _inquire(session, name))[2].stands_alone:
-                    return _print(*found, output)
+                _, subject, answer = await _inquire(session, name)
+                if answer.stands_alone and focus.has(subject.pods(session.state)):
+                    return _print(session, subject, answer, output)
         async with LiveSession(cluster, options).running() as session:
             await _load(session)
             return _print(*await _inquire(session, name), output)

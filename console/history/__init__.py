@@ -16,7 +16,7 @@ from console import __version__
 from console.actions.journal import audit_path, audited_steps
 from console.errors import ConsoleError
 from console.model.nodes import Node
-from console.model.observations import Story
+from console.model.observations import SourceStatus, Story
 from console.model.past import LOADING_TIME, Deed, Past, Run
 from console.recording import library
 from console.recording.format import Snapshot
@@ -45,7 +45,7 @@ def load_past(*, besides: Collection[Path] = (), summarize: bool = True) -> tupl
 async def recall(besides: Collection[Path]) -> Past:
     """Loads the past without holding up the caller: new recordings are read by another process, at a low priority."""
     with suppress(OSError):
-        if any(not _cache_of(path).exists() for path in library.known() if path not in besides):
+        if await asyncio.to_thread(_has_news, besides):
             command = (sys.executable, "-P", "-m", __name__, *map(str, besides))
             quiet = asyncio.subprocess.DEVNULL
             process = await asyncio.create_subprocess_exec(*command, stdin=quiet, stdout=quiet, stderr=quiet)
@@ -55,6 +55,10 @@ async def recall(besides: Collection[Path]) -> Past:
                 with suppress(ProcessLookupError):
                     process.kill()
     return (await asyncio.to_thread(load_past, besides=besides, summarize=False))[0]
+
+
+def _has_news(besides: Collection[Path]) -> bool:
+    return any(_from_cache(_cache_of(path)) is None for path in library.known() if path not in besides)
 
 
 def _cache_of(path: Path) -> Path:
@@ -72,14 +76,16 @@ def _from_cache(path: Path) -> Run | None:
 
 def _summarized(path: Path, cached: Path) -> Run:
     recording, nodes = Recording(path), dict[str, Node]()
-    header, sightings, has_nodes = recording.header, Sightings(nodes), False
+    header, sightings, watched = recording.header, Sightings(nodes), set[str]()
     for entry in recording.entries():
         for record in entry.record.objects if isinstance(entry.record, Snapshot) else (entry.record,):
             if isinstance(record, Node):
-                nodes[record.name], has_nodes = record, True
+                nodes[record.name] = record
+            elif isinstance(record, SourceStatus) and record.state == "live" and not record.namespace:
+                watched.add(record.name)
             elif isinstance(record, Story):
                 sightings.note(entry.at, record)
-    is_whole = has_nodes and not header.selector and recording.ended > header.started + LOADING_TIME
+    is_whole = watched >= {"nodes", "pods"} and not header.selector and recording.ended > header.started + LOADING_TIME
     run = sightings.as_run(Run(header.context, header.started, recording.ended, is_whole, header.demo))
     with suppress(OSError):  # the summary is only made again next time
         cached.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

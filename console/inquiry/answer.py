@@ -39,6 +39,7 @@ class Inquiry:
         self._session, self._subject = session, subject
         self._read: list[Clue] = []
         self._checked = ""
+        self._has_failed = False
 
     async def look(self) -> None:
         """Reads all that concerns the subject. The diagnosis learns of the job's Events and its crashes' signatures."""
@@ -53,6 +54,7 @@ class Inquiry:
         if self.why().reason in _UNEXPLAINED:
             reads.append(reading.controllers(objects, subject.status.name if subject.status else subject.job.name))
             checked.append("controller's log")
+        self._has_failed = any(each.is_finished and status_symptom(each, ()) for each in objects if each.role == "job")
         self._read = [*chain.from_iterable(await asyncio.gather(*reads)), *_of_statuses(objects)]
         self._checked = (
             f"Nothing more shows in the {listing([each for each in checked if each not in reading.unread], 5)}."
@@ -76,6 +78,8 @@ class Inquiry:
 
     def answer(self) -> Answer:
         session, why, pods = self._session, self.why(), self._witnesses()
+        if why.reason == "done" and self._has_failed and not self._subject.pod:
+            why = Why("info", "failed", "The job has failed, although the pods that are left succeeded.")
         clues = [*self._read, *of_nodes(session.diagnosis.findings(), pods, why.finding)]
         for pod in pods[:1]:
             clues += [*of_claims(session.state, pod), *of_differences(session.state, pod)]

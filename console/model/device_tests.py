@@ -84,6 +84,17 @@ class DeviceTest(Record, frozen=True):
         return self.asked >= self.total or (bool(device_ids) and set(device_ids) <= set(self.device_ids))
 
     @property
+    def suspects(self) -> tuple[str, ...]:
+        """The device on which a step failed, or every device of the test if the step names none of them."""
+        return (self.fault.device,) if self.fault and self.fault.device in self.device_ids else self.device_ids
+
+    def clears(self, earlier: "DeviceTest") -> bool:
+        """Whether this test had the devices on which an earlier test failed. Without ids, as many devices will do."""
+        if earlier.fault is None or self.covers(earlier.suspects):
+            return True
+        return not earlier.suspects and self.asked >= earlier.asked
+
+    @property
     def extent(self) -> str:
         named = f" ({listing(self.device_ids, 8)})" if self.device_ids else ""
         return f"{self.asked} of {count(self.total, 'device')}{named}"

@@ -106,7 +106,8 @@ class Past:
     def _goes_on(self, old: Sighting, run: Run, new: Sighting) -> bool:
         if new.opened <= old.until + SAME_MOMENT * (not old.is_over):
             return True
-        if old.is_over or old.code != new.code or new.since > old.until or new.opened > run.started + LOADING_TIME:
+        is_new = new.since > old.until if new.since else new.opened > run.started + LOADING_TIME
+        if old.is_over or old.code != new.code or is_new:
             return False
         between = (each for each in self.runs if old.until < each.started and each.ended < run.started)
         return not any(each.context == run.context and each.is_whole for each in between)

@@ -117,6 +117,8 @@ def _humblest(classes: Sequence[PriorityClass]) -> str:
     lowest = min(classes, key=lambda each: each.value, default=None)
     if lowest is None or (lowest.value >= 0 and not any(each.is_default for each in classes)):
         return ""
+    if lowest.value <= 0:
+        return lowest.name
     return min(classes, key=lambda each: (each.preempts, each.value)).name
 
 

@@ -59,6 +59,8 @@ def headline(session: Session) -> tuple[Status, str]:
     if alarms:
         severities = Counter(finding.severity for finding in alarms)
         return alarms[0].severity, listing([f"{number} {severity}" for severity, number in severities.items()]) + extent
+    if settling := session.diagnosis.statuses["settling"]:
+        return "settling", f"no finding at warning or above{extent}; too early to judge {count(settling, 'row')}"
     return "unknown" if extent else "healthy", f"no finding at warning or above{extent}"
 
 

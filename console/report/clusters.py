@@ -64,7 +64,7 @@ async def look_at(
     strict: bool = False,
     width: int = 120,
 ) -> list[Look]:
-    """Checks the contexts at the same time, each for at most the request timeout. Returns the results, worst first."""
+    """Checks the contexts side by side, and returns the worst first. Each must load within the request timeout."""
     with suppress(ValueError, OSError):  # each cluster has some thirty watches, and macOS allows 256 files
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 10_000 if hard < 0 else min(hard, 10_000)), hard))
@@ -93,8 +93,9 @@ async def _look(options: Options, observe: float | None, strict: bool, width: in
         except TimeoutError:
             raise ConsoleError(f"no login or no answer within {limit:g} s") from None
         try:
-            async with asyncio.timeout_at(deadline):
-                await session.examine(observe)
+            # A cluster that has loaded in time may wait out its grace periods, as in a check of its own.
+            async with asyncio.timeout_at(deadline) as time_limit:
+                await session.examine(observe, on_wait=lambda: time_limit.reschedule(None))
         except TimeoutError:
             session.observe(Trouble(f"The check was cut short after {limit:g} s; see --request-timeout.", omits=True))
             session.settle()
@@ -121,10 +122,8 @@ def print_looks(console: Console, looks: Sequence[Look]) -> None:
     for look in (look for look in looks if look.exit_code):
         console.print()
         console.print(styled(TERMINAL, Cell(look.context, "accent"), bold=True))
-        reasons = (
-            [look.document["error"]]
-            if "error" in look.document
-            else look.document["unseen"] or look.document["unjudged"] * (not look.worst)
-        )
+        reasons = [look.document["error"]] if "error" in look.document else look.document["unseen"]
+        if not (reasons or look.worst):
+            reasons = look.document["unjudged"]
         for line in (*look.worst, *(styled(TERMINAL, Cell(reason, "degraded")) for reason in reasons[:3])):
             console.print(line)

@@ -39,7 +39,8 @@ def as_prometheus(documents: Iterable[Json]) -> str:
             continue
         severities = Counter(each["severity"] for each in document["findings"])
         for severity in ("critical", "warning", "info"):
-            findings.labels(context, severity).set(severities[severity])
+            if severities[severity] or not document["unseen"]:
+                findings.labels(context, severity).set(severities[severity])
         for each in document["findings"]:
             finding.labels(context, clean(each["id"]), each["code"], each["severity"]).set(1)
             for node in each["nodes"] if each["severity"] != "info" else ():
@@ -48,5 +49,6 @@ def as_prometheus(documents: Iterable[Json]) -> str:
             for name, field in _COUNTS.items():
                 if row[field] is not None:
                     devices[name].labels(context, clean(row["resource"])).inc(row[field])
-        cordoned.labels(context).set(len(document["cordons"]))
+        if document["cordons"] or not document["unseen"]:
+            cordoned.labels(context).set(len(document["cordons"]))
     return generate_latest(registry).decode()

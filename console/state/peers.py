@@ -6,7 +6,7 @@ from functools import lru_cache
 from console.model.nodes import Node
 
 FEWEST_PEERS = 3
-INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 # These distributions write their own name there, whatever the machine is.
 _NOT_A_TYPE = ("", "k3s", "rke2")
 # Two nodes that differ in these are configured differently on purpose.
@@ -25,21 +25,26 @@ def _settings_among(keys: tuple[str, ...]) -> list[str]:
 
 
 def instance_type_of(node: Node) -> str:
-    instance_type = node.labels.get(INSTANCE_TYPE) or node.labels.get("beta.kubernetes.io/instance-type", "")
+    instance_type = node.labels.get(_INSTANCE_TYPE) or node.labels.get("beta.kubernetes.io/instance-type", "")
     # vSphere's names give only CPUs and memory.
     return "" if instance_type in _NOT_A_TYPE or instance_type.startswith("vsphere-vm.") else instance_type
 
 
 def is_virtual(node: Node) -> bool:
-    return node.labels.get(INSTANCE_TYPE, "") not in _NOT_A_TYPE
+    return node.labels.get(_INSTANCE_TYPE, "") not in _NOT_A_TYPE
+
+
+def order_labels(node: Node) -> dict[str, str]:
+    """Returns the labels of the node's instance type and pool, which its like nodes share."""
+    keys = (_INSTANCE_TYPE, *(key for key in _settings_among(tuple(node.labels)) if key.endswith(_ORDERED)))
+    return {key: node.labels[key] for key in keys if key in node.labels}
 
 
 def _order_of(node: Node) -> Make | None:
     """A key of the node's instance type and pool, which is known even if the node's devices were never found."""
     if not (instance_type := instance_type_of(node)):
         return None
-    keys = _settings_among(tuple(node.labels))
-    return instance_type, *((key, node.labels[key]) for key in keys if key.endswith(_ORDERED))
+    return instance_type, *(label for label in order_labels(node).items() if label[0] != _INSTANCE_TYPE)
 
 
 def make_of(node: Node) -> Make | None:

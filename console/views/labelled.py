@@ -1,7 +1,6 @@
 """Laying out a briefing as lines of text, with each label in a margin."""
 
 from collections.abc import Sequence
-from itertools import cycle, islice
 from textwrap import wrap
 
 from rich.text import Text
@@ -33,15 +32,13 @@ def _wrapped(part: Part, width: int, most: int | None = None) -> list[str]:
 def _shares(parts: Sequence[Part], width: int, room: int) -> dict[Part, int]:
     """Shares out the lines among the parts. A part that adds least gets none until the others are whole."""
     needs = {part: len(_wrapped(part, width)) for part in parts}
-    shares = {part: int(part.label not in _DISPENSABLE) for part in parts}
     main = [part for part in parts if part.label not in _DISPENSABLE]
-    turns = [part for label in _FIRST_CLAIM for part in main if part.label == label]
-    turns += [
-        *islice(cycle(main), room * len(main)),
-        *(part for part in parts if part not in main for _ in range(room)),
-    ]
-    for part in turns:
-        shares[part] += sum(shares.values()) < room and shares[part] < needs[part]
+    shares = {part: 1 if part in main else 0 for part in parts}
+    first = [part for label in _FIRST_CLAIM for part in main if part.label == label]
+    last = [part for part in parts if part not in main for _ in range(needs[part])]
+    for part in (*first, *main * room, *last):
+        if sum(shares.values()) < room and shares[part] < needs[part]:
+            shares[part] += 1
     return shares
 
 
@@ -50,7 +47,7 @@ def labelled_lines(palette: Palette, parts: Sequence[Part], width: int, room: in
     shares, lines = _shares(parts, width, room) if room else {}, []
     for part in (part for part in parts if shares.get(part, 1)):
         for number, line in enumerate(_wrapped(part, width, shares.get(part))):
-            label = ("" if number else part.label).ljust(MARGIN * bool(part.label) - 1) + " " * bool(part.label)
+            label = f"{'' if number else part.label:{MARGIN - 1}} " if part.label else ""
             lines.append(styled(palette, Cell(label, "accent" if part.label == "Next" else "muted"), line))
     return lines
 

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from rich.cells import cell_len
 
-from console.diagnosis.devices.facts.operators import operators_of
+from console.diagnosis.devices.facts.operators import Operator, operators_of
 from console.diagnosis.devices.hardware.reports import is_known
 from console.diagnosis.now import Now
 from console.model import codes
@@ -56,6 +56,8 @@ class Paths:
         links = [*below, self._plugin(row, is_held_up=is_held_up), _devices(row, self.expected(row)), self._jobs(row)]
         if self._session.diagnosis.held("node"):
             return [link._replace(state="not-checked") for link in links]
+        if _code(row) == codes.NODE_NOT_READY:  # what its kubelet last reported may no longer hold
+            return [link if link.name in ("operator", "node") else link._replace(state="not-checked") for link in links]
         return links
 
     def expected(self, row: Device) -> int | None:
@@ -67,19 +69,12 @@ class Paths:
     def _operator(self, row: Device, family: Profiles) -> Iterator[PathLink]:
         if family not in self._operators:
             operators = operators_of(self._state, family, Now(self._session.now()))
-            self._operators[family] = [
-                "failing"
-                if each.outage
-                else "waiting"
-                if each.fault()
-                else "ok"
-                if any(pod.ready for pod in each.pods)
-                else "not-checked"
-                for each in operators
-            ]
-        states = ["failing"] * (row.broken_link == "operator") + self._operators[family]
-        if states:
-            yield PathLink("operator", "failing" if "failing" in states else self._operators[family][0])
+            self._operators[family] = [_state_of(each) for each in operators]
+        states = self._operators[family]
+        if row.broken_link == "operator" or "failing" in states:
+            yield PathLink("operator", "failing")
+        elif states:
+            yield PathLink("operator", states[0])
 
     def _node(self, row: Device) -> Iterator[PathLink]:
         if _code(row) in (codes.NODE_NOT_READY, codes.MAINTENANCE_STUCK):
@@ -132,6 +127,14 @@ class Paths:
         return PathLink("jobs", "ok" if row.in_use and not is_at_risk else "not-checked")
 
 
+def _state_of(operator: Operator) -> LinkState:
+    if operator.outage:
+        return "failing"
+    if operator.fault():  # its status complains, most often of a link above
+        return "waiting"
+    return "ok" if any(pod.ready for pod in operator.pods) else "not-checked"
+
+
 def _code(row: Device) -> str:
     return row.finding.code if row.finding and row.finding.alarming else ""
 
@@ -141,8 +144,6 @@ def _devices(row: Device, expected: int | None) -> PathLink:
     label = f"{has:,} of {count(expected, 'device')}" if expected else count(has, "device")
     if _code(row) == codes.TEST_FAILED:
         return PathLink("devices", "failing", "device test")
-    if _code(row) == codes.NODE_NOT_READY:
-        return PathLink("devices", "not-checked", label)
     if has and has >= (expected or 0):
         return PathLink("devices", "ok", label)
     if _code(row):

@@ -79,6 +79,9 @@ def test_the_metrics_say_whether_the_check_could_see(fleet):
     blind = series(done.stdout)
     assert (done.returncode, blind["could_see", "prod-stopped"]) == (2, 0)
     assert {name for name, *_ in blind} == {"could_see", "check_timestamp_seconds"}
+    for flags in (["--contexts", "stagign"], ["--as", "nobody"]):
+        blind = series(check(fleet, "-o", "prometheus", *flags).stdout)
+        assert [(name, value) for (name, *_), value in blind.items() if "timestamp" not in name] == [("could_see", 0)]
 
 
 def test_the_list_of_contexts_shows_their_verdicts_on_request(fleet):

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from console.actions.journal import audit_path
 from tests.cluster import BUSYBOX, PYTHON, until
 from tests.command import PROGRAM, devconsole, environment
 from tests.e2e.checking import Check
@@ -68,7 +69,8 @@ def test_own_commands_a_quota_a_full_node_and_ctrl_c(node_cluster):
     code, output = run_test(node_cluster, "--", "sh", "-c", "echo $$ $(ls /dev/card); exit 7", image=BUSYBOX)
     assert (code, "exit code 7: 1 /dev/card" in output) == (1, True), output
     node_cluster.kubectl("label", "namespace", "default", "pod-security.kubernetes.io/enforce=restricted")
-    code, output = run_test(node_cluster, "--", "id", "-u", image=BUSYBOX)
+    code, output = run_test(node_cluster, "--", "env", "HF_TOKEN=hunter2hunter2", "id", "-u", image=BUSYBOX)
+    assert ("HF_TOKEN" in audit_path().read_text(), "hunter2" in audit_path().read_text()) == (True, False)
     assert (code, "passed on 2 of 3 devices" in output, "65534" in output) == (0, True, True), output
     node_cluster.kubectl("label", "namespace", "default", "pod-security.kubernetes.io/enforce-")
 

@@ -30,6 +30,19 @@ def cluster(shared_api):
     unschedulable = {"type": "PodScheduled", "status": "False", "message": f"Insufficient {GPU}"}
     shared_api.request("PATCH", f"{PODS}/too-large/status", {"status": {"conditions": [unschedulable]}})
     shared_api.apply(job("paused", suspend=True))
+    shared_api.apply(job("halfway", suspend=True, completions=10))
+    shared_api.request("PATCH", "/apis/batch/v1/namespaces/default/jobs/halfway/status", {"status": {"succeeded": 1}})
+    add_pod(
+        shared_api,
+        "halfway-0",
+        "gpu-16",
+        owned_by("Job", "halfway", "batch/v1"),
+        status={"phase": "Succeeded"},
+        devices={GPU: 1},
+    )
+    for number, devices in enumerate((8, 8, 8, 7)):
+        add_node(shared_api, f"typed-{number}", {GPU: devices}, {"node.kubernetes.io/instance-type": "large"})
+    add_pod(shared_api, "on-the-odd-node", "typed-3", devices={GPU: 1})
     return shared_api
 
 
@@ -39,6 +52,8 @@ def cluster(shared_api):
         ("default/runs", "running", False),
         ("alone-0", "failed", False),
         ("paused", "suspended", False),
+        ("halfway", "suspended", False),
+        ("on-the-odd-node", "running", True),
         ("default/first-0", "failed", True),
         ("too-large", "too-large", True),
     ],

@@ -94,3 +94,10 @@ def test_a_pods_networks_are_looked_up(ask, asked, says):
     pod = pod_of("train", "node-1")
     pod["metadata"]["annotations"] = {"k8s.v1.cni.cncf.io/networks": asked}
     assert says in clues(ask("ml/train-0", pod, network), "network")
+
+
+def test_a_job_that_gave_up_has_failed_although_its_only_pod_succeeded(ask):
+    status = {"conditions": [condition("Failed", True, "Job was active longer than specified deadline")]}
+    pod = pod_of("train", "node-1")
+    pod["status"]["phase"] = "Succeeded"
+    assert ask("train", job("train", status=status), pod)["reason"] == "failed"

@@ -52,7 +52,8 @@ def test_a_pod_that_could_race_or_preempt_a_job_needs_a_cordon(setting):
     [
         ([("high", 1000, True, False)], ""),
         ([("usual", 100, True, True), ("low", 10, True, False)], "low"),
-        ([("spot", -10, True, False), ("polite", 50, False, False)], "polite"),
+        ([("spot", -10, True, False), ("polite", 50, False, False)], "spot"),
+        ([("usual", 10, True, True), ("polite", 50, False, False)], "polite"),
     ],
 )
 def test_the_pod_takes_a_priority_that_preempts_nobody(classes, chosen):

@@ -7,7 +7,7 @@ from time import monotonic
 
 from console.diagnosis.operators.suspects import backend_namespaces, plugin_owners, suspect_resources
 from console.kube.api import KubeError, Reader, Refused
-from console.model.observations import SourceStatus, Trouble
+from console.model.observations import Observation, SourceStatus, Trouble
 from console.model.operators import CustomResourceDefinition
 from console.profiles import watched_kinds
 from console.profiles.jobs import WatchedKind
@@ -24,7 +24,7 @@ from console.sources.kinds import (
     status_kind,
 )
 from console.sources.live.discovery import Discovery
-from console.sources.live.focus import Focus
+from console.sources.live.focus import JOBS, Focus
 from console.sources.live.reflector import Reflector
 from console.sources.live.suspects_first import SuspectsFirst
 from console.text.phrases import listing
@@ -74,14 +74,12 @@ class Streams:
         self._reviewing = asyncio.Lock()
         self._answering, self._said_too_many = True, False
         self._ping_timeout = PING_TIMEOUT
+        if focus := extent.focus:
+            read: list[Observation] = [*focus.nodes, *focus.pods, *focus.jobs]
+            for observation in (*read, SourceStatus(NODES.source, "live"), SourceStatus(PODS.source, "live")):
+                session.observe(observation)
         for kind in ALWAYS_WATCHED:
-            if extent.focus and kind in (NODES, PODS):
-                for observation in (
-                    *(extent.focus.nodes if kind is NODES else extent.focus.pods),
-                    SourceStatus(kind.source, "live"),
-                ):
-                    session.observe(observation)
-            elif extent.operators or kind.kind not in _OPERATOR_KINDS:
+            if not (focus and kind in (NODES, PODS)) and (extent.operators or kind.kind not in _OPERATOR_KINDS):
                 self._add_everywhere(kind)
 
     async def run(self) -> None:
@@ -206,8 +204,8 @@ class Streams:
         if running := next((each for each in self._reflectors.values() if each.kind.source == watched.resource), None):
             return running.kind
         if is_built_in(watched.resource):
-            # Most Jobs have finished, and `why` looks up a Job by its name if the Job is missing here.
-            fields = "status.successful=0" if self._extent.focus and watched.kind == "Job" else ""
+            # Most Jobs have finished, and a focus has those that matter.
+            fields = "status.successful=0" if self._extent.focus and watched.resource == JOBS else ""
             return replace(status_kind(watched, "v1", namespaced=True), fields=fields)
         served = await self._discovery.kind(watched.resource)
         return served and status_kind(watched, served.versions[0], namespaced=served.namespaced)
