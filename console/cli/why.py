@@ -110,7 +110,7 @@ def _print_text(session: Session, subject: Subject, answer: Answer) -> None:
     from console.diagnosis.workloads.impact import queue_of, ranked, sized
     from console.text.phrases import age
     from console.views.briefing import Part, of_job, with_parts
-    from console.views.labelled import MARGIN, briefing_lines
+    from console.views.labelled import briefing_lines, command_line
     from console.views.marks import MARKS, Cell, styled
     from console.views.theme import TERMINAL
 
@@ -132,6 +132,6 @@ def _print_text(session: Session, subject: Subject, answer: Answer) -> None:
     # In a pipe each part stays on one line, for grep.
     lines += briefing_lines(TERMINAL, briefing, console.width if console.is_terminal else 10_000)
     if answer.command:
-        lines.append(styled(TERMINAL, Cell("Run".ljust(MARGIN), "muted"), Cell(answer.command, "accent")))
+        lines.append(command_line(TERMINAL, answer.command))
     for line in lines:
         console.print(line, soft_wrap=True)

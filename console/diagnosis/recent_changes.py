@@ -109,7 +109,7 @@ def _of_nodes(state: State, finding: Finding) -> Iterator[RecentChange]:
         happened = {text: at for text, at in _history(state, node) if _is_recent(at, finding)}
         if REBOOTED in happened:
             happened.pop(_KUBELET_STARTED, None)
-        if node.cordoned and _is_recent(at := _cordoned(node), finding) and at < finding.since:
+        if node.cordoned and _is_recent(at := node.cordoned_since, finding) and at < finding.since:
             happened[cordon_of(node)] = at
         for text, at in happened.items():
             times[text][node.name] = at
@@ -127,7 +127,3 @@ def _history(state: State, node: Node) -> Iterator[tuple[str, float]]:
         if event.component == "kubelet" and event.reason in _EVENTS and event.at > node.created + LAG:
             yield _EVENTS[event.reason], event.at
     yield from state.seen.upgrades.get(node.name, {}).items()
-
-
-def _cordoned(node: Node) -> float:
-    return node.handover.at if node.handover else node.cordoned_at

@@ -72,6 +72,11 @@ class Node(Object, frozen=True, tag="node"):
     """The latest test of each resource, as the node's annotations give it."""
 
     @property
+    def cordoned_since(self) -> float:
+        """The time in the handover note, or else the time of the cordon itself. 0 means that neither is known."""
+        return self.handover.at if self.handover else self.cordoned_at
+
+    @property
     def looks_whole(self) -> bool:
         """Whether the node's own status shows no fault: full device counts, and no bad condition."""
         counts_agree = self.capacity == self.allocatable and all(self.capacity.values())

@@ -42,7 +42,7 @@ def plan_cordon(facts: Facts, *, cordon: bool, reason: str = "") -> Task:
 def _with_tests(task: Task, facts: Facts) -> Task:
     """Says whether a test has passed since the node's last fault, or else since its cordon."""
     node = facts.node
-    since = facts.last_fault or (node.handover.at if node.handover else node.cordoned_at)
+    since = facts.last_fault or node.cordoned_since
     passes = [test for test in facts.tests.values() if test.passed and test.at >= since]
     task = replace(task, notes=tuple(f"At {clock(test.at)}, {test}" for test in passes))
     if passes and not any(test.fault for test in facts.tests.values()):

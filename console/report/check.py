@@ -5,7 +5,7 @@ from collections import Counter
 from rich.console import Console
 from rich.text import Text
 
-from console.model.findings import Finding, Status
+from console.model.findings import Device, Finding, Status
 from console.session import Session
 from console.text.phrases import count, listing, timestamp
 from console.views.as_json import SCHEMA, Json, device_json, election_json, finding_json
@@ -15,7 +15,7 @@ from console.views.cordons import CORDON_TITLES, cordon_cells, cordon_json, cord
 from console.views.details.finding import manual_steps, particulars, remedy_command, title_lines
 from console.views.details.pod import job_json, pod_json, unwell_jobs, waiting_pods
 from console.views.grid import print_grid
-from console.views.labelled import MARGIN, briefing_lines, labelled_lines
+from console.views.labelled import briefing_lines, command_line, labelled_lines
 from console.views.marks import DEVICE_TITLES, MARKS, Cell, device_cells, styled, worst_first
 from console.views.path import Paths
 from console.views.theme import TERMINAL
@@ -76,14 +76,15 @@ def print_check(console: Console, session: Session) -> None:
     console.print(styled(TERMINAL, MARKS[status], f" {session.context} at {timestamp(now)}: {verdict}", bold=True))
     for finding in (each for each in diagnosis.findings() if each.alarming):
         _print_finding(console, session, finding)
-    _print_tables(console, session)
+    rows = [row for row in worst_first(diagnosis.devices.values()) if row.status not in ("healthy", "info")]
+    _print_tables(console, session, rows)
     for finding in (each for each in diagnosis.findings() if not each.alarming):
         console.print(styled(TERMINAL, MARKS["info"], f" {finding.summary}"))
         parts = [part for part in of_finding(session, finding).parts if part.label in ("Cause", "Next")]
         console.print(Text("\n").join(labelled_lines(TERMINAL, parts, console.width)))
     for line in filter(None, (*blind_spots(session), *session.troubles, unread_exporters(session))):
         console.print(styled(TERMINAL, Cell(line, "degraded")))
-    if undecided := [row for row in worst_first(diagnosis.devices.values()) if row.status in ("settling", "unknown")]:
+    if undecided := [row for row in rows if row.status in ("settling", "unknown")]:
         row = undecided[0]
         text = f"{count(len(undecided), 'row')} could not be judged. {row.node}, {row.resource}: {row.verdict}"
         console.print(styled(TERMINAL, Cell(text, "unknown")))
@@ -93,15 +94,14 @@ def _print_finding(console: Console, session: Session, finding: Finding) -> None
     console.print()
     console.print(Text("\n").join(finding_lines(session, finding, console.width)))
     if command := remedy_command(finding, session.address):
-        console.print(styled(TERMINAL, Cell("Run".ljust(MARGIN), "muted"), Cell(command, "accent")), soft_wrap=True)
+        console.print(command_line(TERMINAL, command), soft_wrap=True)
     console.print(particulars(TERMINAL, finding, session.now()), end="")
     for line in manual_steps(TERMINAL, finding, session.address):
         console.print(line, soft_wrap=True)
 
 
-def _print_tables(console: Console, session: Session) -> None:
+def _print_tables(console: Console, session: Session, rows: list[Device]) -> None:
     diagnosis, now = session.diagnosis, session.now()
-    rows = [row for row in worst_first(diagnosis.devices.values()) if row.status not in ("healthy", "info")]
     tables = (
         (DEVICE_TITLES, [device_cells(row, now, stale=diagnosis.held("node")) for row in rows]),
         (CORDON_TITLES, [cordon_cells(each, now) for each in cordons(session)]),

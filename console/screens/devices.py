@@ -88,11 +88,11 @@ class RowlessFindings(Readout):
 
     def _waiting_jobs(self) -> list[Text]:
         """Without a fault, the jobs that do not run are what the user has most likely come for."""
-        diagnosis, waiting = self.session.diagnosis, self.session.state.jobs.waiting
+        diagnosis = self.session.diagnosis
         reasons = sorted(
             {each.reason for each in diagnosis.waits().values()} | {each.reason for each in diagnosis.jobs().values()}
         )
-        pods, jobs = sum(map(waiting.size, waiting.groups())), len(diagnosis.jobs())
+        pods, jobs = self.session.state.jobs.count_waiting(), len(diagnosis.jobs())
         held = listing([f"{count(pods, 'pod')} Pending"] * bool(pods) + [f"{count(jobs, 'job')} down"] * bool(jobs))
         text = Cell(f"{held} (press 6 for why): {', '.join(reasons)}", "degraded")
         return [self.text(Cell("Jobs     ", "muted"), bold=True) + self.text(text)] if held else []

@@ -55,6 +55,10 @@ class Jobs:
         self.pending = Counter[str]()
         """By resource, how many pods want the resource and have no node."""
 
+    def count_waiting(self) -> int:
+        """Returns how many pods want devices and have no node."""
+        return sum(map(self.waiting.size, self.waiting.groups()))
+
     def replace(self, key: str, old: Pod | None, new: Pod | None) -> bool:
         """Updates the totals for a changed pod. Returns whether the old or the new pod uses devices."""
         old, new = (pod if pod and pod.uses_devices else None for pod in (old, new))

@@ -137,7 +137,7 @@ def with_parts(briefing: Briefing, more: Iterable[Part]) -> Briefing:
 
 
 def cordon_note(node: Node, now: float) -> str:
-    at = node.handover.at if node.handover else node.cordoned_at
+    at = node.cordoned_since
     return f"{f'At {moment(at, now)} the' if at else 'The'} node {cordon_of(node).removesuffix('.')}."
 
 

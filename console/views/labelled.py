@@ -52,6 +52,11 @@ def labelled_lines(palette: Palette, parts: Sequence[Part], width: int, room: in
     return lines
 
 
+def command_line(palette: Palette, command: str) -> Text:
+    """Returns a command under the label "Run". The line is never wrapped, so that the command can be copied whole."""
+    return styled(palette, Cell("Run".ljust(MARGIN), "muted"), Cell(command, "accent"))
+
+
 def briefing_lines(palette: Palette, briefing: Briefing, width: int, room: int | None = None) -> list[Text]:
     path = [styled(palette, *path_cells(briefing.path, width))] if briefing.path else []
     for line in path:

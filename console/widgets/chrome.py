@@ -86,16 +86,11 @@ class Tabs(Clickable):
             tab = screen_context.text(Cell(f"{number} ", "muted")) + label
             for severity, findings in severities.items() if title == "Findings" else ():
                 tab += screen_context.text(Cell(f" {MARKS[severity].text}{findings}", MARKS[severity].role))
-            if title == "Workloads" and (waiting := _waiting(screen_context)):
+            if title == "Workloads" and (waiting := screen_context.session.state.jobs.count_waiting()):
                 tab += screen_context.text(Cell(f" {waiting:,}", "degraded"))
             tabs.append((str(number), tab))
         spare = self.width - sum(tab.cell_len for _, tab in tabs)
         return [self.joined(tabs, max(1, min(3, spare // (len(tabs) - 1))))]
-
-
-def _waiting(screen_context: ScreenContext) -> int:
-    waiting = screen_context.session.state.jobs.waiting
-    return sum(map(waiting.size, waiting.groups()))
 
 
 class Banner(Readout):

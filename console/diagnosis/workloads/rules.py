@@ -7,9 +7,10 @@ from console.diagnosis.now import Now
 from console.diagnosis.workloads.blocked import BlockedJobs
 from console.diagnosis.workloads.crashing import CrashingJobs
 from console.diagnosis.workloads.failing import Failures
+from console.diagnosis.workloads.held_back import FIRST_LOOK
 from console.diagnosis.workloads.impact import workloads_of
 from console.diagnosis.workloads.room import Room
-from console.diagnosis.workloads.waiting import FIRST_LOOK, Waiting
+from console.diagnosis.workloads.waiting import Waiting
 from console.model import codes
 from console.model.findings import Account, Evidence, Finding, Wait
 from console.model.workloads import Pod

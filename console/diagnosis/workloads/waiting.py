@@ -13,21 +13,21 @@ from msgspec.structs import replace
 
 from console.diagnosis.devices.facts.expectations import LONG_WAIT
 from console.diagnosis.devices.facts.marks import marks_on
-from console.diagnosis.health.jobs import tally_of
 from console.diagnosis.workloads.autoscaler import with_the_autoscaler
 from console.diagnosis.workloads.class_room import driver_behind
+from console.diagnosis.workloads.held_back import FIRST_LOOK, held_back
 from console.diagnosis.workloads.not_offered import NotOffered
+from console.diagnosis.workloads.objections import objection_to, schedulers_quote
 from console.diagnosis.workloads.room import Alike, Offer, Room, most_free_first
 from console.model.findings import Wait
 from console.model.nodes import CLASS_RESOURCE, DeviceClass, Node, ResourceClaim, spelled_taints
 from console.model.statuses import JobKey
-from console.model.workloads import Placement, Pod, Scheduling
+from console.model.workloads import Placement, Pod
 from console.profiles import like, unserved_patterns
-from console.state.jobs import Need, schedulers_words
+from console.state.jobs import Need
 from console.state.upgrades import cordon_of
-from console.text.phrases import count, in_quotes, listing
+from console.text.phrases import listing
 
-FIRST_LOOK = 60
 TIME_TO_BIND = 60
 """For this many seconds, devices that have just come free do not count as idle."""
 NODES_ASKED = 50
@@ -38,7 +38,6 @@ _NONE: Barrier = ("", "")
 _NODE_STATES = "node.kubernetes.io/"
 _SICK = ("disk-pressure", "memory-pressure", "pid-pressure", "network-unavailable")
 _BINDING_FAILED = re.compile(r"binding rejected|running (?:Pre)?(?:Bind|Reserve) plugin", re.IGNORECASE)
-_GANG_SIZE = re.compile(r"(\d+) minAvailable|minMember(?: of group)?:? (\d+)")
 _NO_CLASS = re.compile(r"device ?class \"?([\w.-]+)\"? (?:does not exist|not found)", re.IGNORECASE)
 _PASSING = {"in-use": 1, "fragmented": 1, "lost": 2}
 """Ranks shortages. A loss comes last, because mending the loss would not start a pod that lacks something else too."""
@@ -49,23 +48,6 @@ _LIFTING = {
     "unselected": "Correct the pod's selector, or wait for a node that fits.",
 }
 """The advice for each barrier that keeps a pod off a node, with the barrier that is easiest to lift first."""
-# What a scheduler may give as a reason, where devices are free.
-_OBJECTIONS = {
-    "gang": (r"gang|pod ?group|minAvailable|minMember|[Cc]oscheduling", "The pod's whole group must fit at once."),
-    "quota": (r"quota", "The pod's queue has no quota left."),
-    "other-resource": (
-        r"Insufficient|Too many pods|enough (?:resources|free storage)|no available disk|cannot align",
-        "The nodes lack another resource.",
-    ),
-    "claims": (
-        r"(?i)resource ?claim not available|binding (?:condition|failure)",
-        "The pod's claim is allocated on another node, or its device could not be made ready.",
-    ),
-    "rule": (
-        r"affinity rules|topology spread|free ports|[Vv]olume",
-        "An affinity, port or volume rule of the pod excludes the node.",
-    ),
-}
 
 
 class Waiting:
@@ -84,11 +66,15 @@ class Waiting:
         self._barriers: dict[str, dict[Barrier, list[Alike]]] = {}
 
     def why(self) -> Wait:
-        if wait := self._before_scheduling():
+        if wait := held_back(self._room, self._need, self.oldest):
             return wait
+        if (scheduling := self._need.scheduling) and not scheduling.tried:
+            return self._untried(scheduling.scheduler or "default-scheduler")
         sources = self._state.sources
         if not (self._state.has_every_node and sources.covers("nodes") and sources.covers("pods")):
-            return Wait("unknown", f"Not every node and pod can be seen. {self._quote}", status="unknown")
+            return Wait(
+                "unknown", f"Not every node and pod can be seen. {schedulers_quote(self.oldest)}", status="unknown"
+            )
         if not self._requests or _NO_CLASS.search(self.oldest.message):
             return self._for_claims()
         if wait := self._not_bound():
@@ -104,7 +90,7 @@ class Waiting:
 
     def _for_shares(self) -> Wait:
         """Explains a pod whose scheduler shares out devices, so that the nodes' counts prove nothing."""
-        text = f"Only the pod's scheduler counts {listing(self._invented)}. {self._quote}"
+        text = f"Only the pod's scheduler counts {listing(self._invented)}. {schedulers_quote(self.oldest)}"
         most = max((amount for name, amount in self._requests.items() if name not in self._invented), default=1)
         advice = f"The pod needs {most} different physical devices on one node. " * (most > 1)
         return Wait(
@@ -113,44 +99,10 @@ class Waiting:
             f"{advice}Compare its request with the devices that a node has, and what they have free.",
         )
 
-    def _before_scheduling(self) -> Wait | None:
-        if (scheduling := self._need.scheduling) is None:
-            return None
-        if gates := scheduling.gates:
-            text = f"The scheduling gate {listing(gates)} holds the pod, so no scheduler tries to place it yet."
-            if any("kueue" in gate for gate in gates):
-                return Wait("queued", text, "Look at the job's Workload in Kueue.")
-            return Wait("gated", text, "Ask the controller that owns the gate.")
-        if any("scheduling gates" in each for each in self._need.objections):
-            text = "The pod's gate has just been lifted, and no scheduler has tried to place it yet."
-            return Wait("new", text, status="settling")
-        if scheduling.tried:
-            return None
-        return self._kept_out_of_the_queue(scheduling) or self._untried(scheduling.scheduler or "default-scheduler")
-
-    def _kept_out_of_the_queue(self, scheduling: Scheduling) -> Wait | None:
-        """Explains the pods that a working scheduler leaves alone, without a condition or an Event."""
-        state, pod = self._state, self.oldest
-        if state.sources.covers("resourceclaims", pod.namespace) and not self._now.before(pod.created + FIRST_LOOK):
-            for name in pod.claims:
-                if (claim := state.get(ResourceClaim, f"{pod.namespace}/{name}")) is None or claim.deleted:
-                    text = f"The ResourceClaim {name} {'is being deleted' if claim else 'does not exist'}."
-                    return Wait("claims", text, "Create the claim again, or correct its name in the pod.")
-            if len(pod.claims) < len(scheduling.claims):
-                text = f"No ResourceClaim has been made for the pod from {listing(scheduling.claims)}."
-                return Wait("claims", text, "Check that the ResourceClaimTemplate exists, and read the pod's Events.")
-        if scheduling.group:
-            pods = count(state.jobs.waiting.size(self._need), "pod")
-            text = f"The scheduler holds the gang {scheduling.group} back until it is complete. It has {pods} here."
-            return Wait(
-                "gang", text, "Compare the number of pods with the PodGroup's minCount, and check that it exists."
-            )
-        return None
-
     def _for_claims(self) -> Wait:
         if missing := _NO_CLASS.search(self.oldest.message):
             return self._without_class(missing[1])
-        return self._objection() or Wait("claims", f"The pod asks for DRA devices. {self._quote}")
+        return self._objection() or Wait("claims", f"The pod asks for DRA devices. {schedulers_quote(self.oldest)}")
 
     def _without_class(self, name: str) -> Wait:
         """Explains a claim whose DeviceClass is missing. A class named after a running driver is no typing mistake."""
@@ -172,7 +124,7 @@ class Waiting:
         if not _BINDING_FAILED.search(self.oldest.message) or self._objection():
             return None
         advice = "A plugin or an extender of the scheduler raised this error. Read the scheduler's log."
-        text = f"A node was chosen, and the pod could not be bound to it. {self._quote}"
+        text = f"A node was chosen, and the pod could not be bound to it. {schedulers_quote(self.oldest)}"
         return Wait("bind-failed", text, advice, "warning" if self._idle_node() else "info")
 
     @cached_property
@@ -192,20 +144,12 @@ class Waiting:
             return True
         return driver not in self._state.slices_by and resource in self._state.census.offered
 
-    @property
-    def _quote(self) -> str:
-        message = self.oldest.message
-        words = schedulers_words(message) if " are available: " in message else message
-        return f"The scheduler says: {in_quotes(words)}." if words else "The scheduler gives no reason."
-
     def _untried(self, scheduler: str) -> Wait:
         if self._now.before(self.oldest.created + FIRST_LOOK):
             return Wait("new", f"The scheduler {scheduler} has not tried to place the pod yet.", status="settling")
         is_idle = bool(self._requests) and self._idle_node() is not None
-        text, advice = (
-            f"The scheduler {scheduler} has never tried to place the pod.",
-            f"Check that {scheduler} exists and runs.",
-        )
+        text = f"The scheduler {scheduler} has never tried to place the pod."
+        advice = f"Check that {scheduler} exists and runs."
         return Wait("no-scheduler", text, advice, "warning" if is_idle else "info")
 
     def _barrier(self, node: Node) -> Barrier:
@@ -246,10 +190,8 @@ class Waiting:
     def _short_of(self, resource: str, amount: int) -> Wait | None:
         if not (offers := self._room.offers(resource)):
             return self._not_offered(resource).anywhere()
-        wanted, largest = (
-            f"{amount:,} {resource}",
-            max(each.first.size for groups in self._by_barrier(resource).values() for each in groups),
-        )
+        wanted = f"{amount:,} {resource}"
+        largest = max(each.first.size for groups in self._by_barrier(resource).values() for each in groups)
         if largest < amount:
             return Wait(
                 "too-large",
@@ -361,32 +303,7 @@ class Waiting:
         return [str(job) for job, _ in held.most_common()] or ["pods that cannot be seen"]
 
     def _objection(self) -> Wait | None:
-        ours = {f"Insufficient {resource}" for resource in self._requests} | {"cannot allocate all claims"}
-        for reason, (pattern, meaning) in _OBJECTIONS.items():
-            if any(re.search(pattern, each) for each in self._need.objections - ours):
-                return self._incomplete_gang() or Wait(
-                    reason, f"{meaning} {self._quote}", "Start from the scheduler's message."
-                )
-        if any(each.no_room and re.search(each.no_room, self.oldest.message) for each in self._profiles):
-            text = f"The pod's scheduler shares out the devices itself, and has no room. {self._quote}"
-            return Wait("other-resource", text, "Wait, or add nodes.")
-        return None
-
-    def _incomplete_gang(self) -> Wait | None:
-        least, pods = (
-            _GANG_SIZE.search(self.oldest.message),
-            self._state.pods_of.size((self.oldest.namespace, self.oldest.workload)),
-        )
-        pods = max(pods, tally_of(self._state, self.oldest.job_key).unfinished)
-        if least is None or pods >= int(least[1] or least[2]):
-            return None
-        text = (
-            f"The pod's group starts only with {least[1] or least[2]} pods, and its job has only {count(pods, 'pod')}."
-        )
-        advice = (
-            "Find out why the other pods are not made. If they come only once this pod runs, lower the group's minimum."
-        )
-        return Wait("gang", f"{text} {self._quote}", advice)
+        return objection_to(self._room, self._need, self.oldest, self._requests)
 
     def _fitting(self) -> Iterator[Node]:
         needs = [(name, amount) for name, amount in self._requests.items() if name not in self._invented]
@@ -420,7 +337,7 @@ class Waiting:
             )
         if any(node.name in self._room.by_class(name) for name in self._requests):
             text = f"{node.name} has enough DRA devices free, which may not be the ones that the pod selects."
-            return self._objection() or Wait("claims", f"{text} {self._quote}")
+            return self._objection() or Wait("claims", f"{text} {schedulers_quote(self.oldest)}")
         if objection := self._objection():
             return replace(objection, text=f"The devices are free on {node.name}. {objection.text}")
         idle = self._idle_node()
@@ -431,7 +348,7 @@ class Waiting:
         return Wait(
             "unexplained",
             f"{(idle or node).name} has the devices free, and no visible rule keeps the pod off that node. "
-            f"{self._quote}",
+            f"{schedulers_quote(self.oldest)}",
             advice,
             "warning" if idle else "info",
         )

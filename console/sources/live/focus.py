@@ -13,7 +13,7 @@ from console.model.workloads import Pod
 from console.profiles import Profiles, watched_kinds
 from console.sources.kinds import NODES, PODS, UNREADABLE, Kind, status_kind
 from console.sources.live.discovery import Discovery
-from console.sources.live.listing import Page, answer
+from console.sources.live.listing import Page, answer, cached_items
 from console.sources.live.reflector import Bare
 from console.state.peers import instance_type_of, order_labels
 
@@ -48,13 +48,6 @@ async def focus_on(reader: Reader, profiles: Profiles, namespace: str, name: str
         return None
 
 
-async def _items(reader: Reader, kind: Kind, namespace: str = "", fields: str = "", labels: str = "") -> list[Raw]:
-    # Version 0 is answered from the server's cache, where a selector costs little.
-    query = {"resourceVersion": "0", "fieldSelector": fields, "labelSelector": labels}
-    body = await reader.get(kind.path(namespace), {name: value for name, value in query.items() if value})
-    return answer(body, Page).items or []
-
-
 def _records(kind: Kind, record: type[T], *lists: Iterable[Raw]) -> list[T]:
     return [each for items in lists for raw in items if isinstance(each := kind.read(raw), record)]
 
@@ -64,14 +57,14 @@ async def _namespace_of(reader: Reader, profiles: Profiles, name: str) -> str:
     discovery, jobs = Discovery(reader), [each for each in watched_kinds(profiles).values() if each.role == "job"]
     kinds = await asyncio.gather(*map(discovery.kind, ("deployments.apps", *(each.resource for each in jobs))))
     lists = await asyncio.gather(
-        *(_items(reader, kind, "", f"metadata.name={name}") for kind in (PODS, *kinds) if kind)
+        *(cached_items(reader, kind, "", f"metadata.name={name}") for kind in (PODS, *kinds) if kind)
     )
     found = {answer(bytes(raw), Bare).metadata.namespace for items in lists for raw in items}
     return found.pop() if len(found) == 1 else ""
 
 
 async def _surroundings(reader: Reader, profiles: Profiles, namespace: str, name: str) -> Focus | None:
-    pods = _records(PODS, Pod, await _items(reader, PODS, namespace))
+    pods = _records(PODS, Pod, await cached_items(reader, PODS, namespace))
     named = [pod for pod in pods if name in (pod.name, pod.workload, pod.job_key.name)]
     jobs = {pod.job_key for pod in named}
     own = [pod for pod in pods if pod.job_key in jobs]
@@ -82,27 +75,27 @@ async def _surroundings(reader: Reader, profiles: Profiles, namespace: str, name
     names = {pod.node for pod in (named if is_well else own) if pod.node}
     if len(names) > MOST_NODES:
         return None
-    lists = await asyncio.gather(*(_items(reader, NODES, fields=f"metadata.name={each}") for each in names))
+    lists = await asyncio.gather(*(cached_items(reader, NODES, fields=f"metadata.name={each}") for each in names))
     nodes = _records(NODES, Node, *lists)
     like = await _like(reader, nodes[0]) if nodes else []
     sizes = {frozenset(each.capacity.items()) for each in (*nodes[:1], *like) if any(each.capacity.values())}
     if len(sizes) > 1 and instance_type_of(nodes[0]):
         return None  # a few nodes cannot tell which count is the usual one
     nodes += [each for each in like if each.name not in names]
-    lists = await asyncio.gather(*(_items(reader, PODS, fields=f"spec.nodeName={each.name}") for each in nodes))
+    lists = await asyncio.gather(*(cached_items(reader, PODS, fields=f"spec.nodeName={each.name}") for each in nodes))
     neighbours = _records(PODS, Pod, *lists)
     others = (pod for pod in neighbours if pod.node in names and pod.uses_devices and pod.job_key not in jobs)
     if not is_well and any(not pod.ready and pod.phase != "Succeeded" for pod in others):
         return None  # whether the node is at fault depends on how those jobs fare elsewhere
     homes = {pod.namespace for pod in neighbours if pod.host}
-    lists = await asyncio.gather(*(_items(reader, PODS, each, labels=_OF_A_DEPLOYMENT) for each in homes))
+    lists = await asyncio.gather(*(cached_items(reader, PODS, each, labels=_OF_A_DEPLOYMENT) for each in homes))
     operators, owners = _records(PODS, Pod, *lists), {name, *(pod.workload for pod in own if pod.owner_kind == "Job")}
     return Focus(namespace, nodes, [*pods, *neighbours, *operators], await _jobs(reader, profiles, namespace, owners))
 
 
 async def _jobs(reader: Reader, profiles: Profiles, namespace: str, names: set[str]) -> list[ObjectStatus]:
     kind = status_kind(watched_kinds(profiles)[JOBS], "v1", namespaced=True)
-    lists = (_items(reader, kind, namespace, f"metadata.name={name}") for name in sorted(names)[:MOST_NODES])
+    lists = (cached_items(reader, kind, namespace, f"metadata.name={name}") for name in sorted(names)[:MOST_NODES])
     return _records(kind, ObjectStatus, *await asyncio.gather(*lists))
 
 

@@ -64,9 +64,20 @@ def _shallow(body: bytes) -> bytes:
 
 async def selected_items(reader: Reader, kind: Kind, namespace: str, fields: str, labels: str = "") -> list[bytes]:
     """Returns the JSON of each object that the selectors choose. The objects come in one request, without pages."""
-    selectors = {name: text for name, text in (("fieldSelector", fields), ("labelSelector", labels)) if text}
-    body = await reader.get(kind.path(namespace), selectors, timeout=SELECTION_TIMEOUT)
+    body = await reader.get(kind.path(namespace), _selectors(fields, labels), timeout=SELECTION_TIMEOUT)
     return [bytes(raw) for raw in answer(body, Page).items or ()]
+
+
+async def cached_items(
+    reader: Reader, kind: Kind, namespace: str = "", fields: str = "", labels: str = ""
+) -> list[msgspec.Raw]:
+    """Returns the chosen objects from the API server's cache, which may lag, and where a selector costs little."""
+    body = await reader.get(kind.path(namespace), {"resourceVersion": "0", **_selectors(fields, labels)})
+    return answer(body, Page).items or []
+
+
+def _selectors(fields: str, labels: str) -> dict[str, str]:
+    return {name: text for name, text in (("fieldSelector", fields), ("labelSelector", labels)) if text}
 
 
 async def pages(reader: Reader, kind: Kind, path: str, params: Params, size: int = PAGE) -> AsyncGenerator[Page, None]:

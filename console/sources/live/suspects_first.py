@@ -8,7 +8,7 @@ from console.model.nodes import Node
 from console.model.observations import SourceStatus
 from console.session import Session
 from console.sources.kinds import PODS
-from console.sources.live.listing import Page, answer
+from console.sources.live.listing import cached_items
 from console.sources.live.reflector import Reflector
 from console.state.sources import PODS_OF_NODE
 
@@ -43,10 +43,9 @@ class SuspectsFirst:
                 await self._read_pods_of(node.name)
 
     async def _read_pods_of(self, node: str) -> None:
-        # Version 0 is answered from the server's cache, which has an index by node.
-        body = await self._reader.get(PODS.path(), {"fieldSelector": f"spec.nodeName={node}", "resourceVersion": "0"})
+        items = await cached_items(self._reader, PODS, fields=f"spec.nodeName={node}")
         if self._is_needed():
-            for raw in answer(body, Page).items or ():
+            for raw in items:
                 self._pods.preview(raw)
             self._read.append(node)
             self._session.observe(SourceStatus(PODS_OF_NODE, "live", namespace=node))

@@ -84,7 +84,7 @@ def _history(palette: Palette, session: Session, node: Node) -> list[RenderableT
 
 
 def node_json(session: Session, node: Node) -> Json:
-    now = session.now()
+    now, paths = session.now(), Paths(session)
     return {
         "schema": SCHEMA,
         "context": session.context,
@@ -92,7 +92,7 @@ def node_json(session: Session, node: Node) -> Json:
         "node": {"name": node.name, "ready": node.ready, "cordoned": node.cordoned, "kubelet": node.kubelet},
         "handover": node.handover
         and {"by": node.handover.who, "at": when(node.handover.at), "reason": node.handover.why or None},
-        "devices": [device_json(row, Paths(session)) for row in worst_first(session.diagnosis.devices_on(node.name))],
+        "devices": [device_json(row, paths) for row in worst_first(session.diagnosis.devices_on(node.name))],
         "findings": [finding_json(finding, now, session.address) for finding in findings_on(session, node.name)],
         "tests": [device_test_json(test) for test in session.state.tests_on(node.name).values()],
         "pods": [
